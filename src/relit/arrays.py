@@ -1,0 +1,29 @@
+"""Array types, and the compiler settings of relit's inner loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+"""Any array. Each function states shapes, types and units in its docstring."""
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a loop with numba: cached on disk, without the GIL, and free to vectorise.
+
+    NaN and infinity keep their meaning, which numba's blanket `fastmath` would give up.
+    """
+    import numba
+
+    flags = {"reassoc", "contract", "arcp", "nsz", "afn"}
+    options = {"cache": True, "nogil": True, "fastmath": flags, "error_model": "numpy"}
+    return cast(_Function, numba.njit(**options)(function))
+
+
+def unit(vectors: Array) -> Array:
+    """Scale vectors along the last axis to length one. Zero vectors stay zero."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

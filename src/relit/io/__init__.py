@@ -1,0 +1,1 @@
+"""Photos, scans, depth maps and lists in; one set of conventions out."""

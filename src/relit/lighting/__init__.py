@@ -1,0 +1,1 @@
+"""Skin reflectance, relighting, shadow removal and grey normalisers."""

@@ -1,0 +1,1 @@
+"""Similarities, descriptors, score normalisation, fusion and thresholds."""

@@ -1,0 +1,1 @@
+"""Model files and inference: detectors, landmarks, the embedding and restoration."""

@@ -1,0 +1,1 @@
+"""The face template, fitting, cameras and pose, rasterising and geometry images."""

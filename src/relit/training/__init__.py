@@ -1,0 +1,1 @@
+"""The recipes that make relit's template and networks."""

@@ -1,0 +1,1 @@
+"""Batches, explaining pictures and the demo."""
