@@ -1,0 +1,229 @@
+"""Synthetic portraits with known landmarks: random heads, textures, hair, poses and lights."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from relit.arrays import Array, unit
+from relit.io.colour import to_integers, to_unit_range
+from relit.networks.crop import Window, transform_points
+from relit.shape.grid import grid_uv, sample, sample_uv
+from relit.shape.pose import FACE_WINDOW_MM, Pose, rotation_from
+from relit.shape.raster import light_reaches, rasterise, vertex_normals
+from relit.shape.template import EXPRESSIONS, layout, template
+from relit.training.heads import UV_CENTRE, Heads
+from relit.training.library import HEAD_MARGIN, PHOTO_REACH, PHOTO_SIZE, Library
+from relit.training.template import uv_of
+
+SIZE, SIDE_MM = 224, 320.0
+_EXPRESSION_RANGE = np.array([0.7, 0.35, 0.4, 0.4, 0.6, 0.8, 0.5, 1.0])
+_HAIR = np.array([(8, 7, 7), (22, 15, 11), (40, 27, 18), (72, 58, 38), (50, 25, 12), (65, 64, 62)])
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """Upright and 320 mm wide. `lit` and `even` are (224, 224, 3) uint8: the head under random
+    light and under soft studio light. `alpha` is its cover and `landmarks` (N, 2) the dense ones.
+    `coloured` is false for a bare shape."""
+
+    lit: Array
+    even: Array
+    alpha: Array
+    landmarks: Array
+    coloured: bool = True
+
+
+@dataclass(frozen=True)
+class Character:
+    """Someone made up: identity weights, a head texture, and the expression that it shows."""
+
+    identity: Array
+    texture: Array
+    expression: Array
+
+
+def smooth_noise(random: Generator, cells: int | tuple[int, int], size: int) -> Array:
+    """(size, size) float32 of about unit spread that changes `cells` times along a side."""
+    coarse = random.standard_normal(cells if isinstance(cells, tuple) else (cells, cells), "f")
+    return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
+
+
+def random_pose(random: Generator, *, most_yaw: float = 100, most_pitch: float = 55) -> Pose:
+    yaw = random.uniform(-1, 1) * most_yaw * (0.2 if random.random() < 0.35 else 1)
+    pitch = random.uniform(-1, 1) * most_pitch * (0.3 if random.random() < 0.65 else 1)
+    pose = Pose.looking(SIZE, yaw=yaw, pitch=pitch, side_mm=SIDE_MM)
+    upright = rotation_from([0, 0, -pose.window().angle]) @ pose.rotation
+    return replace(pose, rotation=upright, nearness=1 / random.choice([400, 700, 1200, 3000]))
+
+
+@dataclass(frozen=True, eq=False)
+class Studio:
+    heads: Heads
+    library: Library
+
+    def character(self, random: Generator) -> Character:
+        """Patch a new face together from three of the library's with a like expression."""
+        library, size = self.library, 256
+        first = random.integers(len(library.textures))
+        alike = np.flatnonzero(np.abs(library.expressions - library.expressions[first])[:, 0] < 0.2)
+        texture = self._texture(first, random, size)
+        tone = cv2.blur(texture, (31, 31))[size // 2, size // 2]
+        for other in random.choice(alike, 2):
+            patch = self._texture(other, random, size)
+            patch *= tone / cv2.blur(patch, (31, 31))[size // 2, size // 2]
+            share = smooth_noise(random, 7, size)
+            share = np.clip(0.4 + 0.9 * (share + share[:, ::-1]), 0, 1)
+            texture = cv2.blendLinear(patch, texture, share, 1 - share)
+        darkness = random.uniform(0.45, 1) if random.random() < 0.3 else random.uniform(0.9, 1.1)
+        tint = darkness ** np.array([0.85, 1.05, 1.2]) * np.exp(random.normal(0, 0.03, 3))
+        blotches = 1 + 0.02 * smooth_noise(random, 40, size)[..., None]
+        texture = np.clip(texture * np.float32(tint) * blotches, 0, 1)
+        identity = random.normal(0, random.uniform(0.7, 1.15), template().identity.shape[2])
+        return Character(identity, texture, library.expressions[first])
+
+    def render(self, who: Character, pose: Pose, random: Generator, *, bare: bool) -> Portrait:
+        """Draw a character. A `bare` head is grey, as an untextured scan is drawn."""
+        extra = random.random(len(EXPRESSIONS)) * (random.random(len(EXPRESSIONS)) < 0.15)
+        expression = who.expression * random.uniform(0.8, 1.2) + extra * _EXPRESSION_RANGE
+        vertices, triangles = self.heads.vertices(who.identity, expression), self.heads.triangles
+        hair = self._hairline(random)
+        if not bare:
+            outwards = unit(self.heads.mean - UV_CENTRE)
+            vertices += outwards * np.clip(hair * 8, 0, 1)[:, None] * random.uniform(0, 22)
+        normals = vertex_normals(vertices, triangles)
+        raster = rasterise(pose.project(vertices), triangles, (SIZE, SIZE))
+        covered = raster.covered
+        at = raster.interpolate(np.column_stack([vertices, normals, self._uv, hair]))[covered]
+        points, normals, uv = at[:, :3], unit(at[:, 3:6]), at[:, 6:8]
+        colour = np.full_like(points, 0.8) if bare else _dress(who.texture, uv, at[:, 8], random)
+        facing = normals @ np.float32(pose.to_camera)
+        # The heads are hollow, so an open mouth shows the inside of the skull.
+        colour[facing < -0.3] = random.choice([0.1, 0.2, 0.7]) * np.float32([1, 0.85, 0.8])
+
+        def light(direction: Array, shine: float) -> tuple[Array, Array]:
+            direction = np.float32(unit(direction))
+            cosine = normals @ direction
+            reached = light_reaches(points + 2 * normals, vertices, triangles, direction)
+            diffuse = _soften(np.maximum(cosine, 0) * reached, covered, random.uniform(0.6, 2.5))
+            mirrored = np.maximum(2 * cosine * facing - float(direction @ pose.to_camera), 0)
+            return diffuse, shine * mirrored ** random.uniform(6, 30) * (diffuse > 0.02)
+
+        even = colour * (0.8 + 0.2 * np.abs(facing))[:, None]
+        if bare:
+            lit = colour * (0.15 + 0.85 * np.abs(facing))[:, None] ** random.uniform(0.7, 1.5)
+        elif random.random() < 0.3:
+            lit = even
+        else:
+            gamma = random.uniform(1, 2.2)
+            shading, gloss = np.full(len(points), 10 ** random.uniform(-2.5, -0.2), "f"), 0.0
+            for _ in range(random.choice([1, 1, 2])):
+                direction = random.normal(size=3) * [1.3, 0.8, 0.55] + [0, 0.3, 0.35]
+                diffuse, specular = light(direction, random.uniform(0, 0.25))
+                shading, gloss = shading + diffuse, gloss + specular[:, None]
+            shading /= max(float(np.quantile(shading[::7], 0.97)), 0.05)
+            lit = (colour**gamma * shading[:, None] * random.uniform(0.7, 1.5) + gloss) ** (
+                1 / gamma
+            )
+
+        dense = layout("dense")
+        marks = dense.of(who.identity) + np.float32(expression) @ dense.expression
+        images = np.zeros((2, SIZE, SIZE, 3), np.uint8)
+        images[0, covered], images[1, covered] = to_integers(lit), to_integers(even)
+        alpha = covered.astype(np.uint8) * 255
+        if not bare and random.random() < 0.18:
+            _draw_glasses([*images, alpha], marks, pose, random)
+        lit, even, alpha = (cv2.GaussianBlur(each, (3, 3), 0.5) for each in (*images, alpha))
+        return Portrait(lit, even, alpha, pose.project(marks)[:, :2], not bare)
+
+    def photograph(self, random: Generator) -> Portrait:
+        """A library photo, mirrored at random and bent a little into someone else."""
+        index = random.integers(len(self.library.photos))
+        photo, marks = self.library.photos[index], self.library.landmarks[index]
+        if random.random() < 0.5:
+            photo, marks = photo[:, ::-1], ([PHOTO_SIZE - 1, 0] + marks * [-1, 1])[mirror_order()]
+        side = PHOTO_SIZE * SIDE_MM / (PHOTO_REACH * FACE_WINDOW_MM)
+        window = Window((PHOTO_SIZE - 1) / 2, (PHOTO_SIZE - 1) / 2, side)
+        bend = np.dstack([smooth_noise(random, 9, SIZE) for _ in range(2)]) * random.uniform(0, 2.2)
+        source = transform_points(window.to_photo(SIZE), grid_uv(SIZE) * SIZE - 0.5 + bend)
+        bent = cv2.remap(np.ascontiguousarray(photo), np.float32(source), None, cv2.INTER_CUBIC)
+        straight = moved = transform_points(window.to_crop(SIZE), marks)
+        for _ in range(3):
+            moved = straight - sample(bend, moved)
+        colour = to_integers(to_unit_range(bent[..., :3]) * to_unit_range(bent[..., 3:]))
+        return Portrait(colour, colour, np.ascontiguousarray(bent[..., 3]), np.float32(moved))
+
+    def portrait(self, random: Generator, *, photo_share: float) -> Portrait:
+        if random.random() < photo_share:
+            return self.photograph(random)
+        who, pose = self.character(random), random_pose(random)
+        return self.render(who, pose, random, bare=random.random() < 0.07)
+
+    @cached_property
+    def _uv(self) -> Array:
+        return uv_of(self.heads.mean)
+
+    def _texture(self, index: int, random: Generator, size: int) -> Array:
+        texture = cv2.resize(
+            self.library.textures[index], (size, size), interpolation=cv2.INTER_AREA
+        )
+        return to_unit_range(texture[:, :: random.choice([1, -1])])
+
+    def _hairline(self, random: Generator) -> Array:
+        """For each vertex, how far it lies inside a random head of hair (negative outside)."""
+        side, height = np.abs(self._uv[:, 0] - 0.5), self._uv[:, 1]
+        if random.random() < 0.35:
+            return np.full(len(side), -1, np.float32)
+        fringe, length = random.uniform(-0.08, 0.17), random.choice([0.3, 0.4, 0.8, 1.3])
+        temple = random.uniform(0.38, 0.47) if length > 0.5 else 0.47
+        line = np.interp(side, [0, 0.3, temple, temple + 0.08], [fringe, fringe, 0.22, length])
+        ragged = sample_uv(smooth_noise(random, 12, 32)[..., None], self._uv)[:, 0]
+        return np.float32(line + 0.025 * ragged - height)
+
+
+def mirror_order() -> Array:
+    """For each dense landmark, the index of its twin on the other side of the face."""
+    points = layout("dense").mean
+    return np.linalg.norm(points[:, None] - points * [-1, 1, 1], axis=2).argmin(1)
+
+
+def _soften(values: Array, covered: Array, sigma: float) -> Array:
+    image = np.zeros((SIZE, SIZE, 2), np.float32)
+    image[covered, 0], image[covered, 1] = values, 1
+    blurred = cv2.GaussianBlur(image, (0, 0), sigma)[covered]
+    return blurred[:, 0] / blurred[:, 1]
+
+
+def _dress(texture: Array, uv: Array, in_hair: Array, random: Generator) -> Array:
+    """The (N, 3) colours of a head's pixels, with hair or a hat, and perhaps a beard."""
+    where = (uv + HEAD_MARGIN) / (1 + 2 * HEAD_MARGIN)
+    colour = sample_uv(texture, where)
+    hair = random.random(3) if random.random() < 0.1 else random.choice(_HAIR) / 100
+    strands = sample_uv(smooth_noise(random, (12, 90), 128)[..., None], where)
+    cover = np.clip(in_hair[:, None] * 40 + 0.5 * strands, 0, 1)
+    if random.random() < 0.12:
+        side = np.abs(uv[:, :1] - 0.5)
+        below = uv[:, 1:] - np.interp(side, [0, 0.12, 0.25, 0.45], [0.585, 0.6, 0.62, 0.42])
+        lips = np.hypot(side / 0.125, (uv[:, 1:] - 0.69) / 0.05)
+        beard = np.clip(below * 25, 0, 1) * np.clip(lips * 3 - 3, 0, 1) * (uv[:, 1:] < 1.02)
+        cover = np.maximum(cover, beard * random.uniform(0.4, 0.95))
+    return np.float32(colour + cover * (hair * (1 + 0.25 * strands).clip(0.2) - colour))
+
+
+def _draw_glasses(images: list[Array], marks: Array, pose: Pose, random: Generator) -> None:
+    turn = np.linspace(0, 2 * np.pi, 24)
+    outline = np.stack([np.cos(turn), np.sin(turn), 0 * turn], 1)
+    outline = np.sign(outline) * np.abs(outline) ** random.uniform(0.5, 1)
+    outline *= [random.uniform(22, 27), random.uniform(12, 21), 0]
+    lenses = [marks[eye : eye + 6].mean(0) + outline + [0, -2, 20] for eye in (36, 42)]
+    lines = [*lenses, np.stack([lenses[0][1], lenses[1][10]])]
+    for hinge, ear, side in ((lenses[0][11], marks[0], -1), (lenses[1][1], marks[16], 1)):
+        if side * pose.to_camera[0] > -0.1:
+            lines.append(np.stack([hinge, ear + np.array([4 * side, 0, -20])]))
+    pixels = [np.int32(pose.project(line)[:, :2] * 8) for line in lines]
+    grey, thickness = int(random.choice([15, 30, 60, 170])), int(random.integers(1, 4))
+    for image in images:
+        colour = (grey,) * 3 if image.ndim == 3 else 255
+        cv2.polylines(image, pixels, False, colour, thickness, cv2.LINE_AA, 3)
