@@ -4,18 +4,28 @@ Camera axes are x right, y down and z forward. Pixel centres lie at whole number
 """
 
 import math
+import os
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError
-from relit.io.files import PathLike, read_file
-from relit.io.limits import MAX_IMAGE_BYTES
-from relit.io.photo import Photo, write_photo
+from relit.io import limits
+from relit.io.files import PathLike, read_file, refusing_damage
+from relit.io.meshes.grid import STEEPEST_SLOPE, mesh_grid
+from relit.io.photo import Photo, read_texture, write_photo
+from relit.io.raster import decode
 from relit.io.scan import Scan
+
+_SATURATED = 65535
+_NEAREST_MILLIMETRES = 20
+"""No sensor sees a face this close, so smaller distances are metres."""
+_SENSOR_STEP = 0.02
+"""The share of the distance that a sensor's noise and rounding may put between neighbours."""
+_FIX = "Export the sensor's raw depth as a 16-bit PNG in millimetres."
 
 
 @dataclass(frozen=True)
@@ -46,17 +56,36 @@ class Camera:
 
 
 def read_depth(source: PathLike | bytes | Array) -> Array:
-    """Read a depth image as float32 (H, W) millimetres, with 0 for no reading."""
-    if not isinstance(source, bytes | np.ndarray):
-        source = read_file(source, limit=MAX_IMAGE_BYTES)
-    if isinstance(source, bytes):
-        source = cv2.imdecode(np.frombuffer(source, np.uint8), cv2.IMREAD_UNCHANGED)
-    return np.asarray(source, np.float32)
+    """Read a depth image as float32 (H, W) millimetres, with 0 for no reading.
+
+    Integers are millimetres. Floats are metres if their median is under 20, else millimetres.
+    """
+    name = "the depth image"
+    if isinstance(source, str | os.PathLike):
+        name, source = str(source), read_file(source, limit=limits.MAX_IMAGE_BYTES)
+    values = _one_channel(
+        _decode(source, name) if isinstance(source, bytes) else np.asarray(source), name
+    )
+    is_reading = (values > 0) & (values < _SATURATED)
+    readings = values[is_reading]
+    if not readings.size:
+        raise InputError(f"{name} holds no depth readings. {_FIX}")
+    depth = np.where(is_reading, values, 0).astype(np.float32)
+    if values.dtype.kind == "f":
+        return depth * np.float32(1000) if np.median(readings) < _NEAREST_MILLIMETRES else depth
+    if np.ptp(readings) and not (readings % 257).any():
+        raise InputError(f"{name} is an 8-bit picture saved with 16 bits, not distances. {_FIX}")
+    return depth
 
 
 def write_depth(path: PathLike, depth: Array) -> None:
-    """Write (H, W) millimetres as a 16-bit image."""
-    write_photo(Path(path), np.rint(depth).astype(np.uint16))
+    """Write (H, W) millimetres, rounded, as a 16-bit PNG, TIFF or PGM. NaN is no reading."""
+    if Path(path).suffix.lower() not in (".png", ".tif", ".tiff", ".pgm"):
+        raise InputError(f"Cannot write {path}: 16-bit depth needs .png, .tif or .pgm.")
+    rounded = np.rint(depth)
+    write_photo(
+        path, np.where((rounded > 0) & (rounded < _SATURATED), rounded, 0).astype(np.uint16)
+    )
 
 
 def depth_to_points(depth: Array, camera: Camera) -> Array:
@@ -67,17 +96,51 @@ def depth_to_points(depth: Array, camera: Camera) -> Array:
     return np.stack([depth * x, depth * y[:, None], depth], axis=-1, dtype=np.float32)
 
 
-def scan_from_depth(depth: Array, camera: Camera, photo: Photo | None = None) -> Scan:
-    """Mesh a depth image in camera axes."""
+def scan_from_depth(depth: Array, camera: Camera | None, photo: Photo | None = None) -> Scan:
+    """Mesh (H, W) millimetres in camera axes, facing the camera and cut at jumps in depth.
+
+    `photo` becomes the texture. It must be registered to the depth image, pixel for pixel.
+    """
     height, width = depth.shape
-    index = np.arange(depth.size, dtype=np.int32).reshape(depth.shape)
-    a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, :-1], index[1:, 1:]
-    triangles = np.stack([a, c, b, b, c, d], -1).reshape(-1, 3)
-    z = depth.ravel()[triangles]
-    triangles = triangles[(z.min(1) > 0) & (np.ptp(z, axis=1) < 25)]
-    used, triangles = np.unique(triangles, return_inverse=True)
-    shape = depth_to_points(depth, camera).reshape(-1, 3)[used], triangles.astype(np.int32)
+    if camera is None:
+        raise InputError("A depth image needs its camera. Give --camera FX,FY,CX,CY, in pixels.")
+    focal = min(camera.fx, camera.fy)
+    if focal < max(height, width) / 10:
+        raise InputError(
+            f"A focal length of {focal:g} is too short for a {width} x {height} depth image. "
+            "Give the camera's FX,FY,CX,CY in pixels, not in millimetres."
+        )
+    if photo is not None and photo.pixels.shape[:2] != depth.shape:
+        raise InputError(
+            f"{photo.name} is {photo.pixels.shape[1]} x {photo.pixels.shape[0]} pixels, but its "
+            f"depth image is {width} x {height}. Export the two aligned, at the same size."
+        )
+    max_step = depth * max(STEEPEST_SLOPE / focal, _SENSOR_STEP)
+    part = mesh_grid(depth_to_points(depth, camera), depth > 0, max_step=max_step).compact()
+    if not len(part.triangles):
+        raise InputError(f"The depth image shows no connected surface. {_FIX}")
     if photo is None:
-        return Scan(*shape)
-    uv = np.stack([(used % width + 0.5) / width, (used // width + 0.5) / height], 1)
-    return Scan(*shape, None, uv.astype(np.float32), photo.pixels, photo.name)
+        return Scan(part.vertices, part.triangles, name="the depth image")
+    return Scan(part.vertices, part.triangles, None, part.uv, read_texture(photo), photo.name)
+
+
+def _decode(content: bytes, name: str) -> Array:
+    if not content.startswith(b"\x93NUMPY"):
+        return decode(content, name=name, max_pixels=limits.MAX_DEPTH_PIXELS).upright()
+    with refusing_damage(name):
+        return np.load(BytesIO(content), allow_pickle=False)
+
+
+def _one_channel(values: Array, name: str) -> Array:
+    is_image = values.ndim == 2 or (values.ndim == 3 and 1 <= values.shape[2] <= 4)
+    if not is_image or values.dtype.kind not in "fiu":
+        raise InputError(
+            f"{name} holds {values.dtype} {values.shape} values. Give (height, width) millimetres."
+        )
+    values = np.atleast_3d(values)
+    limits.check_count(values[..., 0].size, limit=limits.MAX_DEPTH_PIXELS, what="pixels", name=name)
+    if values.shape[2] >= 3 and np.ptp(values[..., :3], axis=2).any():
+        raise InputError(f"{name} is a colour or colour-mapped picture, not distances. {_FIX}")
+    if values.itemsize == 1:
+        raise InputError(f"{name} is an 8-bit picture, too coarse to hold distances. {_FIX}")
+    return values[..., 0]

@@ -2,6 +2,8 @@
 
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -43,6 +45,20 @@ def write_file(path: PathLike, content: bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise unwritable(path, error) from error
+
+
+@contextmanager
+def refusing_damage(name: str) -> Iterator[None]:
+    """Turn whatever a decoder raises on a malformed file into an error that names the file."""
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{name} is truncated, damaged or of an unsupported kind ({str(error).strip()[:200]}). "
+            "Copy or export it again."
+        ) from error
 
 
 def unreadable(path: PathLike, error: Exception) -> InputError:

@@ -1,15 +1,28 @@
-"""Enrolment lists, probe lists, groups and landmarks."""
+"""Enrolment lists, probe lists, groups and landmarks.
 
-import csv
-from collections.abc import Iterator
+Subjects are text, so `001` is not `1`. A bad row carries its `problem`, so that the caller can
+count it and go on; a bad file raises `InputError`.
+"""
+
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
-from relit.arrays import Array
+from relit.errors import InputError
 from relit.io.depth import Camera
 from relit.io.files import PathLike
+from relit.io.landmarks import read_landmarks
+from relit.io.table import Table, open_table
+
+__all__ = [
+    "EnrolmentRow",
+    "ProbeRow",
+    "read_enrolment_list",
+    "read_groups",
+    "read_landmarks",
+    "read_probe_list",
+]
+
+_CAMERA_COLUMNS = ("fx", "fy", "cx", "cy")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,45 +49,71 @@ class ProbeRow:
     problem: str | None = None
 
 
-def _rows(path: PathLike) -> Iterator[tuple[int, dict[str, str]]]:
-    with Path(path).open(encoding="utf-8-sig", newline="") as file:
-        yield from enumerate(csv.DictReader(file), 2)
-
-
-def read_enrolment_list(path: PathLike) -> list[EnrolmentRow]:
-    """Read `subject,path[,depth,fx,fy,cx,cy]`."""
-    folder = Path(path).parent
-    return [
-        EnrolmentRow(
-            line,
-            row["subject"],
-            folder / row["path"] if row.get("path") else None,
-            folder / row["depth"] if row.get("depth") else None,
-            Camera(*(float(row[k]) for k in ("fx", "fy", "cx", "cy"))) if row.get("fx") else None,
-        )
-        for line, row in _rows(path)
-    ]
+def read_enrolment_list(path: PathLike, *, camera: Camera | None = None) -> list[EnrolmentRow]:
+    """Read `subject,path[,depth,fx,fy,cx,cy]`. `camera` serves depth rows that give none."""
+    folder, rows = Path(path).parent, []
+    with open_table(path, [["subject"], ["path", "depth"]]) as table:
+        for line, cells, problem in table.rows():
+            row = EnrolmentRow(line, cells["subject"], problem=problem)
+            try:
+                rows.append(row if problem else _enrolment(line, cells, table, folder, camera))
+            except ValueError as error:
+                rows.append(EnrolmentRow(line, row.subject, problem=table.at(line, str(error))))
+    return rows
 
 
 def read_probe_list(path: PathLike) -> list[ProbeRow]:
-    """Read `subject,path` and any other columns."""
-    folder = Path(path).parent
-    return [
-        ProbeRow(line, row.pop("subject", ""), row["path"], folder / row.pop("path"), row)
-        for line, row in _rows(path)
-    ]
+    """Read `path`, an optional `subject`, and any other columns into `extra`."""
+    folder, rows = Path(path).parent, []
+    with open_table(path, [["path"]]) as table:
+        for line, cells, problem in table.rows():
+            subject, key = cells.pop("subject", ""), cells.pop("path")
+            problem = problem or (None if key else table.at(line, "the path is empty."))
+            rows.append(ProbeRow(line, subject, key, _resolve(folder, key), cells, problem))
+    return rows
 
 
 def read_groups(path: PathLike) -> dict[str, dict[str, str]]:
-    """Read `subject` and any other columns as {column: {subject: value}}."""
-    groups: dict[str, dict[str, str]] = {}
-    for _, row in _rows(path):
-        subject = row.pop("subject")
-        for column, value in row.items():
-            groups.setdefault(column, {})[subject] = value
+    """Read `subject` and other columns as {column: {subject: value}}, without the empty cells."""
+    with open_table(path, [["subject"]]) as table:
+        groups: dict[str, dict[str, str]] = {
+            name: {} for name in table.columns if name not in ("", "subject")
+        }
+        if not groups:
+            raise InputError(f"{path} has no column of groups beside 'subject'.")
+        for line, cells, problem in table.rows():
+            subject = cells.pop("subject")
+            if problem or not subject:
+                raise InputError(problem or table.at(line, "the subject is empty."))
+            for column, value in cells.items():
+                if value and (earlier := groups[column].setdefault(subject, value)) != value:
+                    raise InputError(
+                        table.at(
+                            line, f"{subject!r} has the {column} {value!r}, but {earlier!r} above."
+                        )
+                    )
     return groups
 
 
-def read_landmarks(path: PathLike) -> Array:
-    """Read (N, 2) pixel positions."""
-    return np.loadtxt(path, delimiter=",")
+def _enrolment(
+    line: int, cells: dict[str, str], table: Table, folder: Path, camera: Camera | None
+) -> EnrolmentRow:
+    path, depth = (
+        _resolve(folder, cells[key]) if cells.get(key) else None for key in ("path", "depth")
+    )
+    if not cells["subject"]:
+        raise ValueError("the subject is empty.")
+    if path is None and depth is None:
+        raise ValueError("the path is empty.")
+    missing = [key for key in _CAMERA_COLUMNS if not cells.get(key)]
+    if not missing:
+        camera = Camera(*(table.number(cells[key]) for key in _CAMERA_COLUMNS))
+    elif depth is None:
+        camera = None
+    elif camera is None or len(missing) < len(_CAMERA_COLUMNS):
+        raise ValueError(f"a depth image needs its camera. Fill in {', '.join(missing)}.")
+    return EnrolmentRow(line, cells["subject"], path, depth, camera)
+
+
+def _resolve(folder: Path, listed: str) -> Path:
+    return folder / listed.replace("\\", "/")

@@ -1,16 +1,28 @@
 """Score files: the CSV that `bob.bio.base` reads, with a `match` column."""
 
-import csv
-from collections.abc import Sequence
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from typing import Any
 
 import numpy as np
 
 from relit.arrays import Array
+from relit.errors import InputError
+from relit.io import limits
 from relit.io.files import PathLike
-from relit.io.lists import ProbeRow
+from relit.io.score_writer import COLUMNS, ScoreWriter, from_text
+from relit.io.table import Table, open_table
+
+__all__ = ["Labels", "ScoreWriter", "Scores", "read_scores"]
+
+_REFERENCE, _SUBJECT, _KEY, _TEMPLATE, _SCORE, _MATCH = COLUMNS
+_NOT_ACQUIRED = ["nan", "NaN", "NAN", "NA", "N/A", "#N/A", "None"]
+_DECISIONS = {"1": 1, "1.0": 1, "1,0": 1, "true": 1, "0": 0, "0.0": 0, "0,0": 0, "false": 0}
+_OVERFLOW = "cells past the header"
+_CHUNK_ROWS = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,62 +57,128 @@ class Scores:
 
 
 def read_scores(path: PathLike) -> Scores:
-    """Read a score file."""
+    """Read a score file in chunks, holding about 30 bytes a row.
+
+    An empty score counts as not acquired only if its probe has no score at all.
+    """
+    required = [[_REFERENCE], [_SUBJECT], [_KEY, _TEMPLATE], [_SCORE]]
+    with open_table(path, required, max_bytes=limits.MAX_SCORE_BYTES, max_rows=None) as table:
+        key = _KEY if _KEY in table.columns else _TEMPLATE
+        extra = [
+            name for name in table.columns if name.startswith("probe_") and name not in COLUMNS
+        ]
+        people: dict[str, int] = {}
+        codes = {_REFERENCE: people, _SUBJECT: people} | {name: {} for name in [key, *extra]}
+        pieces: dict[str, list[Array]] = defaultdict(list)
+        unscored: dict[int, int] = {}
+        for chunk in _chunks(table):
+            for name, known in codes.items():
+                pieces[name].append(_encode(chunk[name], known))
+            pieces[_SCORE].append(_scores(chunk[_SCORE], table))
+            if _MATCH in chunk:
+                pieces[_MATCH].append(_matches(chunk[_MATCH], pieces[_SCORE][-1], table))
+            empty = (chunk[_SCORE] == "").to_numpy()
+            for probe, line in zip(pieces[key][-1][empty], chunk.index[empty], strict=True):
+                unscored.setdefault(probe, line)
+    if not pieces:
+        raise InputError(f"{path} has no rows below its header.")
+
+    columns = {name: np.concatenate(pieces.pop(name)) for name in list(pieces)}
+    if unscored:
+        for probe in np.intersect1d(list(unscored), columns[key][~np.isnan(columns[_SCORE])]):
+            raise InputError(
+                table.at(unscored[probe], "the score is empty. Give a number, or nan.")
+            )
+    labels = {name: Labels(columns[name], list(known)) for name, known in codes.items()}
+    return Scores(
+        reference=labels[_REFERENCE],
+        probe_subject=labels[_SUBJECT],
+        probe_key=labels[key],
+        score=columns[_SCORE],
+        match=columns.get(_MATCH),
+        extra={name.removeprefix("probe_"): labels[name] for name in extra},
+        name=str(path),
+    )
+
+
+def _chunks(table: Table) -> Iterator[Any]:
+    """Yield data frames indexed by line, without empty rows and repeated headers."""
     import pandas as pd
 
-    table = pd.read_csv(path, dtype=str, keep_default_na=False)
+    names = [name or f"unnamed {n}" for n, name in enumerate(table.columns)] + [_OVERFLOW]
+    try:
+        with pd.read_csv(
+            table.file,
+            sep=table.delimiter,
+            names=names,
+            dtype={name: "category" for name in names if name != _SCORE},
+            keep_default_na=False,
+            na_values={_SCORE: _NOT_ACQUIRED},
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+            chunksize=_CHUNK_ROWS,
+        ) as reader:
+            for chunk in reader:
+                if not isinstance(chunk.index, pd.RangeIndex):
+                    raise InputError(table.too_many_cells(table.header_line + 1))
+                chunk.index += table.header_line + 1
+                if len(rows := _data_rows(chunk, table)):
+                    yield rows
+    except pd.errors.ParserError as error:
+        if wide := re.search(r"fields in line (\d+)", str(error)):
+            raise InputError(table.too_many_cells(table.header_line + int(wide[1]))) from error
+        raise InputError(f"{table.name} has a quotation mark out of place ({error}).") from error
 
-    def labels(column: pd.Series) -> Labels:
-        codes, names = pd.factorize(column)
-        return Labels(codes.astype(np.int32), list(names))
 
-    both = labels(pd.concat([table.pop("bio_ref_subject_id"), table.pop("probe_subject_id")]))
-    reference, subject = (Labels(codes, both.labels) for codes in np.split(both.codes, 2))
-    key = labels(table.pop("probe_key"))
-    match = (table["match"] == "1").to_numpy() if "match" in table else None
-    names = [name for name in table if name.startswith("probe_") and name != "probe_template_id"]
-    extra = {name.removeprefix("probe_"): labels(table[name]) for name in names}
-    score = table["score"].to_numpy().astype(float)
-    return Scores(reference, subject, key, score, match, extra, str(path))
+def _data_rows(chunk: Any, table: Table) -> Any:
+    if (wide := ~_is(chunk[_OVERFLOW], "")).any():
+        raise InputError(table.too_many_cells(chunk.index[wide][0]))
+    skipped = _is(chunk[_REFERENCE], _REFERENCE)
+    if (unnamed := _is(chunk[_REFERENCE], "")).any():
+        filled = (chunk[unnamed].astype(str).map(str.strip) != "").any(axis=1)
+        if filled.any():
+            raise InputError(table.at(filled.idxmax(), f"{_REFERENCE} is empty."))
+        skipped |= unnamed
+    return chunk[~skipped] if skipped.any() else chunk
 
 
-class ScoreWriter:
-    """Write each of `probes` against all `subjects`, in the list's order.
+def _is(column: Any, text: str) -> Array:
+    equal = [label.strip().casefold() == text for label in column.cat.categories.tolist()]
+    return np.array(equal)[column.cat.codes.to_numpy()]
 
-    With `resume`, the complete probes of an existing file are kept, and `done` counts them:
-    go on with `probes[writer.done:]`.
-    """
 
-    def __init__(
-        self,
-        path: PathLike,
-        subjects: Sequence[str],
-        probes: Sequence[ProbeRow],
-        *,
-        resume: bool = False,
-    ) -> None:
-        self.done = 0
-        self._subjects, self._probes = subjects, probes
-        self._file = Path(path).open("w", encoding="utf-8", newline="")  # noqa: SIM115
-        self._rows = csv.writer(self._file, lineterminator="\n")
-        fixed = "bio_ref_subject_id,probe_subject_id,probe_key,probe_template_id,score,match"
-        self._rows.writerow([*fixed.split(","), *(f"probe_{name}" for name in probes[0].extra)])
+def _encode(column: Any, known: dict[str, int]) -> Array:
+    """Number the labels in the order of their first rows, adding new ones to `known`."""
+    labels, codes = column.cat.categories.tolist(), column.cat.codes
+    numbers = np.zeros(len(labels), np.int32)
+    for code in codes.unique().tolist():
+        numbers[code] = known.setdefault(from_text(labels[code].strip()), len(known))
+    return numbers[codes.to_numpy()]
 
-    def append(self, scores: Sequence[float] | Array, matches: Sequence[bool] | Array) -> None:
-        """Write the rows of `probes[done]`: a score (nan if not acquired) for each subject."""
-        probe = self._probes[self.done]
-        for subject, score, match in zip(self._subjects, scores, matches, strict=True):
-            labels = subject, probe.subject, probe.key, probe.key
-            self._rows.writerow([*labels, float(score), int(match), *probe.extra.values()])
-        self._file.flush()
-        self.done += 1
 
-    def close(self) -> None:
-        """Close the file."""
-        self._file.close()
+def _scores(column: Any, table: Table) -> Array:
+    if column.dtype.kind in "fiu":
+        scores = column.to_numpy(np.float64, copy=True)
+    else:
+        scores = np.empty(len(column))
+        for row, cell in enumerate(column.tolist()):
+            try:
+                scores[row] = table.number(text) if (text := str(cell).strip()) else math.nan
+            except ValueError as error:
+                raise InputError(table.at(column.index[row], f"the score {error}")) from None
+    if (infinite := np.isinf(scores)).any():
+        problem = "the score is infinite. Write nan for a probe that was not acquired."
+        raise InputError(table.at(column.index[infinite][0], problem))
+    return scores
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+def _matches(column: Any, scores: Array, table: Table) -> Array:
+    """Read the decisions. A row with no score is never a match."""
+    meanings = [_DECISIONS.get(label.strip().casefold(), -1) for label in column.cat.categories]
+    decisions = np.array(meanings, np.int8)[column.cat.codes.to_numpy()]
+    decisions[np.isnan(scores)] = 0
+    if (unclear := decisions < 0).any():
+        line = column.index[unclear][0]
+        raise InputError(table.at(line, f"match is {column[line]!r}. Give 1 or 0."))
+    return decisions.astype(bool)

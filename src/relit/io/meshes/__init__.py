@@ -1,0 +1,1 @@
+"""One reader for each scan format. Each returns `Part`s, which `relit.io.scan` joins."""
