@@ -35,7 +35,8 @@ def check_not_inputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) ->
     for path in inputs if existing else ():
         if (identity := _identity(path)) in existing:
             raise InputError(
-                f"Writing {existing[identity]} would replace the input {path}. Choose another output."
+                f"Writing {existing[identity]} would replace the input {path}. "
+                "Choose another output."
             )
 
 

@@ -6,6 +6,7 @@ colour, which Pillow would cut to 8 bits.
 
 import pkgutil
 import re
+import struct
 from dataclasses import dataclass
 from io import BytesIO
 
@@ -142,8 +143,8 @@ def _opencv(content: bytes, flags: int) -> Array:
 def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError):  # Damaged metadata leaves the pixels usable.
-        return 1
+    except (SyntaxError, ValueError, TypeError, struct.error):
+        return 1  # Damaged metadata leaves the pixels usable.
 
 
 def _check_pixels(image: Image.Image, name: str, max_pixels: int | None = None) -> None:

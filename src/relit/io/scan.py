@@ -62,7 +62,7 @@ class Scan:
 
 def is_scan(path: PathLike) -> bool:
     """Tell by its suffix whether a file is a scan."""
-    return _format(Path(path).name) in _READERS
+    return "." in (name := Path(path).name) and _format(name) in _READERS
 
 
 def read_scan(
@@ -120,8 +120,7 @@ def _read(
     given = None if texture is None else read_texture(texture)
     with files.refusing_damage(name), np.errstate(all="ignore"):
         if content.startswith(b"\x1f\x8b\x08"):
-            content = gzip.GzipFile(fileobj=BytesIO(content)).read(limits.MAX_SCAN_BYTES + 1)
-            files.check_size(len(content), limit=limits.MAX_SCAN_BYTES, name=name)
+            content = _gunzip(content)
         parts = reader(content, replace(links, wants_textures=not shape_only))
         parts = [_finite(part) for part in (undress(parts) if shape_only else parts)]
         is_mesh = any(len(part.triangles) for part in parts)
@@ -129,6 +128,17 @@ def _read(
         if not parts:
             raise InputError(f"{name} holds no points. Export it again.")
         return _join(*dress(parts, links, given), name)
+
+
+def _gunzip(content: bytes) -> bytes:
+    """Unpack no more than the size that the file's last four bytes state."""
+    size = int.from_bytes(content[-4:], "little")
+    if size > limits.MAX_SCAN_BYTES:
+        raise ValueError(f"it is cut short, or unpacks to over {limits.MAX_SCAN_BYTES // 10**6} MB")
+    unpacked = gzip.GzipFile(fileobj=BytesIO(content)).read(size + 1)
+    if len(unpacked) != size:
+        raise ValueError("it unpacks to another size than it states")
+    return unpacked
 
 
 def _finite(part: Part) -> Part:
@@ -140,7 +150,7 @@ def _finite(part: Part) -> Part:
         colours=None if part.colours is None else np.nan_to_num(part.colours, posinf=1, neginf=0),
         uv=None if part.uv is None else np.nan_to_num(part.uv, posinf=0, neginf=0),
     )
-    kept = np.isfinite(part.vertices).all(axis=1)
+    kept: Any = np.isfinite(part.vertices).all(axis=1)
     triangles = part.triangles if kept.all() else part.triangles[kept[part.triangles].all(axis=1)]
     return part.select(kept, (np.cumsum(kept, dtype=np.int32) - 1)[triangles])
 

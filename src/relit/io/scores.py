@@ -1,6 +1,5 @@
 """Score files: the CSV that `bob.bio.base` reads, with a `match` column."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -56,6 +55,23 @@ class Scores:
         return self.reference.codes == self.probe_subject.codes
 
 
+@dataclass(frozen=True, eq=False)
+class _Chunk:
+    """Consecutive rows: their line numbers, scores as pandas read them, and trimmed text."""
+
+    lines: Array
+    scores: Array
+    texts: dict[str, Labels]
+
+    def holds(self, column: str, text: str) -> Array:
+        labels = self.texts[column]
+        return np.array([label.casefold() == text for label in labels.labels])[labels.codes]
+
+    def select(self, rows: Array) -> "_Chunk":
+        texts = {name: Labels(text.codes[rows], text.labels) for name, text in self.texts.items()}
+        return _Chunk(self.lines[rows], self.scores[rows], texts)
+
+
 def read_scores(path: PathLike) -> Scores:
     """Read a score file in chunks, holding about 30 bytes a row.
 
@@ -67,18 +83,18 @@ def read_scores(path: PathLike) -> Scores:
         extra = [
             name for name in table.columns if name.startswith("probe_") and name not in COLUMNS
         ]
-        people: dict[str, int] = {}
-        codes = {_REFERENCE: people, _SUBJECT: people} | {name: {} for name in [key, *extra]}
+        codes: dict[str, dict[str, int]] = {name: {} for name in [_REFERENCE, key, *extra]}
+        codes[_SUBJECT] = codes[_REFERENCE]
         pieces: dict[str, list[Array]] = defaultdict(list)
         unscored: dict[int, int] = {}
         for chunk in _chunks(table):
             for name, known in codes.items():
-                pieces[name].append(_encode(chunk[name], known))
-            pieces[_SCORE].append(_scores(chunk[_SCORE], table))
-            if _MATCH in chunk:
-                pieces[_MATCH].append(_matches(chunk[_MATCH], pieces[_SCORE][-1], table))
-            empty = (chunk[_SCORE] == "").to_numpy()
-            for probe, line in zip(pieces[key][-1][empty], chunk.index[empty], strict=True):
+                pieces[name].append(_encode(chunk.texts[name], known))
+            scores, empty = _scores(chunk, table)
+            pieces[_SCORE].append(scores)
+            if _MATCH in chunk.texts:
+                pieces[_MATCH].append(_matches(chunk, scores, table))
+            for probe, line in zip(pieces[key][-1][empty], chunk.lines[empty], strict=True):
                 unscored.setdefault(probe, line)
     if not pieces:
         raise InputError(f"{path} has no rows below its header.")
@@ -101,17 +117,22 @@ def read_scores(path: PathLike) -> Scores:
     )
 
 
-def _chunks(table: Table) -> Iterator[Any]:
-    """Yield data frames indexed by line, without empty rows and repeated headers."""
+def _chunks(table: Table) -> Iterator[_Chunk]:
     import pandas as pd
 
+    def trimmed(column: Any) -> Labels:
+        codes, labels = pd.factorize(column.to_numpy())
+        return Labels(codes, [label.strip() for label in labels])
+
     names = [name or f"unnamed {n}" for n, name in enumerate(table.columns)] + [_OVERFLOW]
+    # Not "category", under which pandas reads 001 as the number 1.
+    texts = {name: object for name in names if name != _SCORE}
     try:
         with pd.read_csv(
             table.file,
             sep=table.delimiter,
             names=names,
-            dtype={name: "category" for name in names if name != _SCORE},
+            dtype=texts,
             keep_default_na=False,
             na_values={_SCORE: _NOT_ACQUIRED},
             skip_blank_lines=False,
@@ -119,66 +140,69 @@ def _chunks(table: Table) -> Iterator[Any]:
             low_memory=False,
             chunksize=_CHUNK_ROWS,
         ) as reader:
-            for chunk in reader:
-                if not isinstance(chunk.index, pd.RangeIndex):
+            for frame in reader:
+                if frame.empty:
+                    continue
+                if not isinstance(frame.index, pd.RangeIndex):
                     raise InputError(table.too_many_cells(table.header_line + 1))
-                chunk.index += table.header_line + 1
-                if len(rows := _data_rows(chunk, table)):
-                    yield rows
+                lines = frame.index.to_numpy() + table.header_line + 1
+                columns = {name: trimmed(frame[name]) for name in texts}
+                chunk = _data_rows(_Chunk(lines, frame[_SCORE].to_numpy(), columns), table)
+                if len(chunk.lines):
+                    yield chunk
     except pd.errors.ParserError as error:
         if wide := re.search(r"fields in line (\d+)", str(error)):
             raise InputError(table.too_many_cells(table.header_line + int(wide[1]))) from error
         raise InputError(f"{table.name} has a quotation mark out of place ({error}).") from error
 
 
-def _data_rows(chunk: Any, table: Table) -> Any:
-    if (wide := ~_is(chunk[_OVERFLOW], "")).any():
-        raise InputError(table.too_many_cells(chunk.index[wide][0]))
-    skipped = _is(chunk[_REFERENCE], _REFERENCE)
-    if (unnamed := _is(chunk[_REFERENCE], "")).any():
-        filled = (chunk[unnamed].astype(str).map(str.strip) != "").any(axis=1)
+def _data_rows(chunk: _Chunk, table: Table) -> _Chunk:
+    """Leave out empty rows and repeated headers."""
+    if (wide := ~chunk.holds(_OVERFLOW, "")).any():
+        raise InputError(table.too_many_cells(chunk.lines[wide][0]))
+    if (unnamed := chunk.holds(_REFERENCE, "")).any():
+        filled = unnamed & ~np.all([chunk.holds(name, "") for name in chunk.texts], axis=0)
         if filled.any():
-            raise InputError(table.at(filled.idxmax(), f"{_REFERENCE} is empty."))
-        skipped |= unnamed
-    return chunk[~skipped] if skipped.any() else chunk
+            raise InputError(table.at(chunk.lines[filled][0], f"{_REFERENCE} is empty."))
+    skipped = unnamed | chunk.holds(_REFERENCE, _REFERENCE)
+    return chunk.select(~skipped) if skipped.any() else chunk
 
 
-def _is(column: Any, text: str) -> Array:
-    equal = [label.strip().casefold() == text for label in column.cat.categories.tolist()]
-    return np.array(equal)[column.cat.codes.to_numpy()]
+def _encode(column: Labels, known: dict[str, int]) -> Array:
+    """Number the labels that rows use, adding new ones to `known`."""
+    numbers = np.zeros(len(column.labels), np.int32)
+    for code in np.flatnonzero(np.bincount(column.codes)).tolist():
+        numbers[code] = known.setdefault(from_text(column.labels[code]), len(known))
+    return numbers[column.codes]
 
 
-def _encode(column: Any, known: dict[str, int]) -> Array:
-    """Number the labels in the order of their first rows, adding new ones to `known`."""
-    labels, codes = column.cat.categories.tolist(), column.cat.codes
-    numbers = np.zeros(len(labels), np.int32)
-    for code in codes.unique().tolist():
-        numbers[code] = known.setdefault(from_text(labels[code].strip()), len(known))
-    return numbers[codes.to_numpy()]
-
-
-def _scores(column: Any, table: Table) -> Array:
-    if column.dtype.kind in "fiu":
-        scores = column.to_numpy(np.float64, copy=True)
+def _scores(chunk: _Chunk, table: Table) -> tuple[Array, Array]:
+    """The scores, and which of their cells are empty."""
+    empty = np.zeros(len(chunk.lines), bool)
+    if chunk.scores.dtype.kind in "fiu":
+        scores = chunk.scores.astype(np.float64)
     else:
-        scores = np.empty(len(column))
-        for row, cell in enumerate(column.tolist()):
+        scores = np.full(len(empty), np.nan)
+        for row, cell in enumerate(chunk.scores.tolist()):
             try:
-                scores[row] = table.number(text) if (text := str(cell).strip()) else math.nan
+                if text := str(cell).strip():
+                    scores[row] = table.number(text)
+                else:
+                    empty[row] = True
             except ValueError as error:
-                raise InputError(table.at(column.index[row], f"the score {error}")) from None
+                raise InputError(table.at(chunk.lines[row], f"the score {error}")) from None
     if (infinite := np.isinf(scores)).any():
         problem = "the score is infinite. Write nan for a probe that was not acquired."
-        raise InputError(table.at(column.index[infinite][0], problem))
-    return scores
+        raise InputError(table.at(chunk.lines[infinite][0], problem))
+    return scores, empty
 
 
-def _matches(column: Any, scores: Array, table: Table) -> Array:
+def _matches(chunk: _Chunk, scores: Array, table: Table) -> Array:
     """Read the decisions. A row with no score is never a match."""
-    meanings = [_DECISIONS.get(label.strip().casefold(), -1) for label in column.cat.categories]
-    decisions = np.array(meanings, np.int8)[column.cat.codes.to_numpy()]
-    decisions[np.isnan(scores)] = 0
+    column = chunk.texts[_MATCH]
+    meanings = [_DECISIONS.get(label.casefold(), -1) for label in column.labels]
+    decisions = np.where(np.isnan(scores), 0, np.array(meanings, np.int8)[column.codes])
     if (unclear := decisions < 0).any():
-        line = column.index[unclear][0]
-        raise InputError(table.at(line, f"match is {column[line]!r}. Give 1 or 0."))
+        text = column.labels[column.codes[unclear][0]]
+        raise InputError(table.at(chunk.lines[unclear][0], f"match is {text!r}. Give 1 or 0."))
     return decisions.astype(bool)

@@ -117,7 +117,7 @@ def _face_textures(text: bytes, links: Links) -> tuple[list[str | None], Array]:
     pieces = re.split(rb"\nusemtl ([^\n]*)", text)
     used = [default, *(materials.get(name.strip(), default) for name in pieces[1::2])]
     position = {texture: index for index, texture in enumerate(dict.fromkeys(used))}
-    limits.check_count(len(position), limit=limits.MAX_SCAN_PARTS, what="textures", name=links.name)
+    limits.check_count(len(position), limit=limits.MAX_TEXTURES, what="textures", name=links.name)
     counts = [piece.count(b"\nf ") for piece in pieces[::2]]
     return list(position), np.repeat([position[texture] for texture in used], counts)
 

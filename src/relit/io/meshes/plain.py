@@ -51,9 +51,9 @@ def read_points(content: bytes, links: Links) -> list[Part]:
     if first is None:
         raise ValueError("no line holds x, y and z")
     table = numbers(text[first.start() :]).reshape(-1, len(first[0].split()))
-    # Colours follow the position, with or without an intensity or a normal between.
-    for start in range(table.shape[1] - 3, 2, -1):
-        colours = table[:, start : start + 3]
-        if 1 < colours.max() <= 255 and colours.min() >= 0 and not (colours % 1).any():
+    # Colours end the line, or else follow the position, before a normal or an alpha.
+    for colours in (table[:, -3:], table[:, 3:6]) if table.shape[1] >= 6 else ():
+        are_bytes = 1 < colours.max() <= 255 and colours.min() >= 0 and not (colours % 1).any()
+        if are_bytes and np.ptp(colours, axis=0).all():
             return [Part(table[:, :3], colours=unit_colours(colours))]
     return [Part(table[:, :3])]

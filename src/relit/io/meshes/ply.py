@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relit.arrays import Array
+from relit.io import limits
 from relit.io.meshes.links import Links
 from relit.io.meshes.part import (
     Part,
@@ -74,14 +75,17 @@ def read_ply(content: bytes, links: Links) -> list[Part]:
         return [part]
 
     corner_uv = flip_v(face["texcoord"].reshape(len(face[key]), 2))
-    material = face.get("texnumber", np.zeros(polygon[-1] + 1))[polygon].astype(int)
+    material = np.zeros_like(polygon)
+    if len(names) > 1:
+        limits.check_count(len(names), limit=limits.MAX_TEXTURES, what="textures", name=links.name)
+        material = np.maximum(face["texnumber"].astype(int), -1)[polygon]
     return [
         replace(
             part,
             triangles=part.triangles[material == number],
             texture=names[number] if names and number >= 0 else None,
         ).with_corner_uv(corner_uv, fans[material == number])
-        for number in np.unique(material if names else 0)
+        for number in np.unique(material)
     ]
 
 

@@ -22,6 +22,11 @@ def dress(parts: list[Part], links: Links, given: Array | None) -> tuple[list[Pa
 
     `given` replaces the file's own texture.
     """
+    # MeshLab goes on naming a texture after moving it into vertex colours.
+    parts = [
+        replace(part, texture=None) if part.uv is None and part.colours is not None else part
+        for part in parts
+    ]
     if given is not None:
         parts = _apply(parts, given, links.name)
     parts = _load(parts, links)
@@ -46,7 +51,8 @@ def undress(parts: list[Part]) -> list[Part]:
 def _apply(parts: list[Part], texture: Array, name: str) -> list[Part]:
     if all(part.uv is None for part in parts):
         raise InputError(f"{name} has no texture coordinates, so --texture cannot apply to it.")
-    own = {part.texture for part in parts if isinstance(part.texture, str)}
+    textures = [part.texture for part in parts if part.texture is not None]
+    own = {image if isinstance(image, str) else id(image) for image in textures}
     if len(own) > 1:
         raise InputError(
             f"{name} uses {len(own)} textures, which one --texture cannot replace. "

@@ -14,10 +14,9 @@ from relit.io.meshes.part import Part, check_indices, check_size, flip_v, number
 from relit.io.meshes.transforms import placement
 
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
+_NUMBER = rb"(?:0[xX][\dA-Fa-f]++|[-+.\d][-+.\deE]*+)(?![^\s,{}\[\]])[\s,]*+"
 # A whole run of numbers is one token, so that NumPy parses the bulk of the file.
-_TOKEN = re.compile(
-    _STRING + rb'|[{}\[\]]|[-+.\d][-+.\dA-Fa-fxX\s,]*(?![^\s,{}\[\]])|[^\s,{}\[\]"]+'
-)
+_TOKEN = re.compile(rb'%s|[{}\[\]]|(?:%s)++|[^\s,{}\[\]"]+' % (_STRING, _NUMBER))
 _COMMENT = re.compile(rb"(" + _STRING + rb")|#[^\r\n]*")
 
 
