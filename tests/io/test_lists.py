@@ -20,27 +20,21 @@ def file(tmp_path):
     return write
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        ENROLMENT,
+def test_an_enrolment_list_survives_spreadsheets(file, tmp_path, resave):
+    assert_is_enrolment(read_enrolment_list(file(resave(ENROLMENT))), tmp_path)
+
+
+def test_an_enrolment_list_as_people_type_it(file, tmp_path):
+    for text in (
         ENROLMENT.replace(",", ";").replace("365.5", "365,5"),
-        ENROLMENT.replace(",", "\t"),
-        ENROLMENT.replace(",", " , "),
         ENROLMENT.replace("365.5", '"365,5"'),
-        ENROLMENT.replace("\n", ",,\r\n,,,,\r\n\r\n"),
-        ENROLMENT.replace("\n", "\r"),
-        ENROLMENT.replace("/", "\\"),
-        ENROLMENT.replace(",,,,,", ""),
+        ENROLMENT.replace("/", "\\").replace(",,,,,", ""),
         ENROLMENT.replace("subject,path", '"Subject",PATH '),
-        "\ufeff" + ENROLMENT,
-        'The "door" list; subject, May\n\n' + ENROLMENT,
-        "sep=;\n" + ENROLMENT.replace(",", ";"),
-        ENROLMENT + ENROLMENT.splitlines()[0],
-    ],
-)
-def test_an_enrolment_list_survives_spreadsheets(file, tmp_path, text):
-    rows = read_enrolment_list(file(text))
+    ):
+        assert_is_enrolment(read_enrolment_list(file(text)), tmp_path)
+
+
+def assert_is_enrolment(rows, tmp_path):
     assert [(row.subject, row.path, row.depth, row.camera, row.problem) for row in rows] == [
         ("001", tmp_path / "a/é 1.png", tmp_path / "a/d.png", Camera(365.5, 365, 59, 74), None),
         ("NA", tmp_path / "b.glb", None, None, None),
@@ -64,6 +58,12 @@ def test_a_bad_row_is_named_and_the_rest_go_on(file, row, cause):
     rows = read_enrolment_list(file(f"{ENROLMENT}\n{row}\nlast,c.png"))
     assert [row.problem is None for row in rows] == [True, True, False, True]
     assert "list.csv, line 5" in rows[2].problem and cause in rows[2].problem
+
+
+@pytest.mark.parametrize("number", ["1365,5", "1.365,5", "1,365.5", "1\u00a0365,5", "1,3655E3"])
+def test_numbers_in_any_locale(file, number):
+    (row,) = read_enrolment_list(file(f"subject;depth;fx;fy;cx;cy\na;d.png;{number};1;1;1"))
+    assert row.camera.fx == 1365.5
 
 
 def test_one_camera_may_serve_a_whole_list(file):

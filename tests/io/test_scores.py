@@ -55,24 +55,17 @@ def test_the_writer_gives_the_plain_format(tmp_path):
         assert (tmp_path / "scores.csv").read_text() == CLEAN
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        CLEAN.replace(",", ";").replace(".", ","),
-        CLEAN.replace("0.75", '"0,75"'),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", " , "),
-        CLEAN.replace("\n", ",,\r\n,,,,,,,,\r\n\r\n"),
-        CLEAN.replace("\n", "\r"),
-        CLEAN.replace("nan", ""),
-        CLEAN.replace("score,match", "Score,MATCH").replace(",1,-", ",TRUE,-"),
-        CLEAN.replace("001,NA", CLEAN.splitlines()[0] + "\n001,NA"),
-        "\ufeffScores, May\n\n" + CLEAN,
-    ],
-)
-def test_a_score_file_survives_spreadsheets(read, text):
-    scores = read(text)
+def test_a_score_file_survives_spreadsheets(read, resave):
+    assert_is_clean(read(resave(CLEAN)))
+
+
+def test_other_spellings_of_scores_and_matches(read):
+    assert_is_clean(read(CLEAN.replace(",", ";").replace(".", ",")))
+    assert_is_clean(read(CLEAN.replace("0.75", '"0,75"').replace("nan", "")))
+    assert_is_clean(read(CLEAN.replace("score,match", "Score,MATCH").replace(",1,-", ",TRUE,-")))
+
+
+def assert_is_clean(scores):
     assert texts(scores.reference) == ["001", "1", "001", "1"]
     assert texts(scores.probe_subject) == ["001", "001", "NA", "NA"]
     assert scores.probe_key.labels == ["a", "b"]
@@ -102,6 +95,8 @@ def test_match_and_key_are_optional(read):
         (CLEAN.replace("0.75", "1,2,3,4"), "line 2: more cells"),
         (CLEAN.replace("0.75,1", "0.75,yes please"), "line 2: match"),
         (CLEAN.replace("\n1,NA", "\n,NA"), "line 5: bio_ref_subject_id is empty"),
+        (CLEAN + "Total,,,,0.625,1", "line 6: probe_key is empty"),
+        (CLEAN + "001,c,c.pn", "line 6: probe_template_id is empty"),
         (CLEAN + '"open', "quotation mark"),
     ],
 )

@@ -165,6 +165,10 @@ def _data_rows(chunk: _Chunk, table: Table) -> _Chunk:
         if filled.any():
             raise InputError(table.at(chunk.lines[filled][0], f"{_REFERENCE} is empty."))
     skipped = unnamed | chunk.holds(_REFERENCE, _REFERENCE)
+    for name in (_KEY, _TEMPLATE):
+        if name in chunk.texts and (stray := chunk.holds(name, "") & ~skipped).any():
+            problem = f"{name} is empty. Remove notes, totals and incomplete rows."
+            raise InputError(table.at(chunk.lines[stray][0], problem))
     return chunk.select(~skipped) if skipped.any() else chunk
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import TextIO
 
@@ -15,6 +16,7 @@ from relit.io.files import PathLike, check_size, unreadable
 _TITLE_LINES = 100
 _LONGEST_HEADER = 100_000
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"[-+]?\d{1,3}([.,'\s])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,7 @@ class Table:
         try:
             for row in reader:
                 cells = [cell.strip() for cell in row]
-                is_header = (
-                    any(cells)
-                    and _column(cells[0]) == self.columns[0]
-                    and [*map(_column, cells)] == self.columns
-                )
-                if any(cells) and not is_header:
+                if any(cells) and not self._is_header(cells):
                     count += 1
                     named = dict(zip(self.columns, cells + [""] * width, strict=False))
                     named.pop("", None)
@@ -63,8 +60,10 @@ class Table:
                 f"{text!r} may hold a decimal comma or a thousands mark. "
                 "Write it with a decimal point."
             )
+        grouped = _GROUPED.fullmatch(text)
+        digits = text.replace(grouped[1], "") if grouped else text
         try:
-            return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", "?"))
+            return float(digits.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", "?"))
         except ValueError:
             raise ValueError(f"{text!r} is not a number.") from None
 
@@ -76,6 +75,12 @@ class Table:
         """The message for a row that is wider than the header."""
         return self.at(
             line, f"more cells than the header has. Put quotes around text with {self.delimiter!r}."
+        )
+
+    def _is_header(self, cells: list[str]) -> bool:
+        """Joined files repeat their header."""
+        return all(
+            _column(cell) == name for cell, name in zip_longest(cells, self.columns, fillvalue="")
         )
 
 
