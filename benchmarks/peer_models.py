@@ -62,14 +62,16 @@ class FivePointPeer(ABC):
     def embed_crop(self, crop: Array) -> Array:
         """Return the embedding of an aligned 112 x 112 crop."""
 
-    def find(self, image: Array, *, fill: float = 1.0) -> tuple[float, Array]:
-        """Detect in `image`, scaled to span `fill` of the detector's input. Points in pixels."""
-        scale = fill * DETECTOR_SIDE / max(image.shape[:2])
+    def find(
+        self, image: Array, *, fill: float = 1.0, side: int = DETECTOR_SIDE
+    ) -> tuple[float, Array]:
+        """Detect in `image`, scaled to span `fill` of a square of `side`. Points in pixels."""
+        scale = fill * side / max(image.shape[:2])
         method = cv2.INTER_CUBIC if scale > 1 else cv2.INTER_AREA if fill < 1 else cv2.INTER_LINEAR
         resized = cv2.resize(image, None, fx=scale, fy=scale, interpolation=method)
         height, width = resized.shape[:2]
-        top, left = (DETECTOR_SIDE - height) // 2, (DETECTOR_SIDE - width) // 2
-        square = np.zeros((DETECTOR_SIDE, DETECTOR_SIDE, 3), np.uint8)
+        top, left = (side - height) // 2, (side - width) // 2
+        square = np.zeros((side, side, 3), np.uint8)
         square[top : top + height, left : left + width] = resized
         confidence, points = self.detect(square)
         return confidence, (points - (left, top) + 0.5) / scale - 0.5
@@ -111,7 +113,7 @@ class ArcFace(FivePointPeer):
         confidences, offsets = outputs[:3], outputs[6:]
         level = int(np.argmax([values.max() for values in confidences]))
         anchor, stride = int(confidences[level].argmax()), self.STRIDES[level]
-        row, column = divmod(anchor // self.ANCHORS_PER_CELL, DETECTOR_SIDE // stride)
+        row, column = divmod(anchor // self.ANCHORS_PER_CELL, len(square) // stride)
         points = (offsets[level][0, anchor].reshape(5, 2) + np.array([column, row])) * stride
         return float(confidences[level].max()), points
 
@@ -134,6 +136,7 @@ class SFace(FivePointPeer):
         self._embedder = Network(weights(folder, "face_recognition_sface_2021dec_int8bq.onnx"))
 
     def detect(self, square: Array) -> tuple[float, Array]:
+        self._detector.setInputSize(square.shape[:2])
         faces = self._detector.detect(square)[1]
         if faces is None:
             return 0.0, np.zeros((5, 2))

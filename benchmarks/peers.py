@@ -2,11 +2,12 @@
 
     python benchmarks/peers.py [--data FOLDER] [--peers FOLDER] [--systems arcface sface]
 
-A peer detects on the plain and the gamma-lifted photo at three scales, so tight crops are padded
+A peer detects on the plain and the gamma-lifted photo at four scales, so tight crops are padded
 and small ones enlarged, and accepts a confidence of 0.02. A person's enrolment photos are
-averaged and each probe's scores are Z-normalised. The peer then keeps whichever of plain and
-lifted input does better on the protocol, and its `match` column uses the threshold that gives
-an FMR of 1e-3 on those very scores. Both choices use hindsight, in the peer's favour.
+averaged and each probe's scores are Z-normalised. For each protocol the peer then keeps the best
+of four ways: plain or lifted input, aligned by the three coarse scales or by the fine one. Its
+`match` column uses the threshold that gives an FMR of 1e-3 on those very scores. Both choices
+use hindsight, in the peer's favour.
 """
 
 import argparse
@@ -29,9 +30,10 @@ __all__ = ["DEFAULT_WEIGHTS", "PEERS", "ArcFace", "Dlib", "SFace", "score_protoc
 PEERS = {peer.name: peer for peer in (ArcFace, SFace)}
 DEFAULT_WEIGHTS = RESULTS / "weights"
 FMR = 1e-3
-FILLS = (1.0, 0.6, 0.4)
+COARSE_FILLS = (1.0, 0.6, 0.4)
+FINE_FILL, FINE_SIDE = 0.85, 256
 LIFTED_MEAN = 0.45
-CACHE_VERSION = b"1"
+CACHE_VERSION = b"2"
 """Raise it when a change alters the embeddings."""
 
 
@@ -41,37 +43,38 @@ def lift(image: Array) -> Array:
     return cv2.LUT(image, np.round(255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8))
 
 
-def best_landmarks(peer: FivePointPeer, versions: Sequence[Array]) -> Array | None:
+def agreed_landmarks(detections: Sequence[tuple[float, Array]]) -> Array:
     """Average the landmarks of the detections that agree with the most confident one."""
-    detections = [peer.find(image, fill=fill) for image in versions for fill in FILLS]
     confidence, points = map(np.array, zip(*detections, strict=True))
-    if confidence.max() < BARELY_CONFIDENT:
-        return None
     best = points[confidence.argmax()]
     radius = np.linalg.norm(best - best.mean(axis=0), axis=1).mean()
     agrees = np.linalg.norm(points - best, axis=2).mean(axis=1) < radius / 2
     return np.average(points, axis=0, weights=agrees * confidence**2)
 
 
-def embed_both_ways(peer: FivePointPeer, path: Path) -> Array:
-    """Return the (2, D) embeddings of the plain and the lifted photo; NaN with no face."""
+def embed_every_way(peer: FivePointPeer, path: Path) -> Array:
+    """Return (4, D) embeddings: two alignments of the plain and lifted photo. NaN if no face."""
     plain = cv2.imread(str(path))
-    versions = plain, lift(plain)
-    points = best_landmarks(peer, versions)
-    if points is None:
-        return np.full((2, peer.dimensions), np.nan)
-    return np.stack([peer.embed_face(image, points) for image in versions])
+    versions = [plain, lift(plain)] if plain.mean() < 255 * LIFTED_MEAN else [plain]
+    coarse = [peer.find(image, fill=fill) for image in versions for fill in COARSE_FILLS]
+    fine = [peer.find(image, fill=FINE_FILL, side=FINE_SIDE) for image in versions]
+    embeddings = np.full((2, 2, peer.dimensions), np.nan)
+    for row, detections in zip(embeddings, (coarse, fine), strict=True):
+        if max(confidence for confidence, _ in detections) >= BARELY_CONFIDENT:
+            points = agreed_landmarks(detections)
+            row[:] = [peer.embed_face(image, points) for image in versions]
+    return embeddings.reshape(4, -1)
 
 
 def embed_all(peer: FivePointPeer, paths: Sequence[Path]) -> Array:
-    """Return the (2, photos, D) embeddings, cached by the content of the photos."""
+    """Return the (4, photos, D) embeddings, cached by the content of the photos."""
     digest = hashlib.sha256(CACHE_VERSION)
     for path in paths:
         digest.update(path.read_bytes())
     cache = RESULTS / "embeddings" / f"{peer.name}-{digest.hexdigest()[:16]}.npy"
     if not cache.exists():
         cache.parent.mkdir(parents=True, exist_ok=True)
-        np.save(cache, np.stack([embed_both_ways(peer, path) for path in paths], axis=1))
+        np.save(cache, np.stack([embed_every_way(peer, path) for path in paths], axis=1))
     return np.load(cache)
 
 
@@ -83,10 +86,11 @@ def score_protocol(peer: FivePointPeer, enroll_csv: Path, probes_csv: Path, out_
     enrolled = embed_all(peer, [row.path for row in enrolments])
     gallery = unit(np.stack([np.nansum(enrolled[:, owners == name], 1) for name in subjects], 1))
     cosines = embed_all(peer, [row.path for row in probes]) @ gallery.mT
-    both = (cosines - cosines.mean(axis=2, keepdims=True)) / cosines.std(axis=2, keepdims=True)
+    spread = np.maximum(cosines.std(axis=2, keepdims=True), 1e-12)
+    ways = (cosines - cosines.mean(axis=2, keepdims=True)) / spread
     genuine = np.equal.outer([row.subject for row in probes], subjects)
-    misses = [fnmr_at_fmr(scores[genuine], scores[~genuine], FMR) for scores in both]
-    scores = both[np.argmin(misses)].astype(np.float64)
+    misses = [fnmr_at_fmr(scores[genuine], scores[~genuine], FMR) for scores in ways]
+    scores = ways[np.argmin(misses)].astype(np.float64)
     threshold = threshold_at_fmr(scores[~genuine], FMR)
     with ScoreWriter(out_csv, subjects, probes) as writer:
         for row in scores:

@@ -62,8 +62,8 @@ def main() -> None:
         reading = measure(
             "pandas.read_csv", "import pandas, sys; pandas.read_csv(sys.argv[1])", scores
         )
-        command = "from relit.cli import main; main()"
-        whole = measure("relit report", command, "report", scores, "--groups", groups, "-o", page)
+        command = "import typer; from relit.cli.report import report; typer.run(report)"
+        whole = measure("relit report", command, scores, "--groups", groups, "-o", page)
         print(f"The report takes {whole / reading:.1f} times as long as reading the file.")
 
 

@@ -101,6 +101,10 @@ def test_rates_beyond_the_data_are_not_given(system):
     assert min(system.curves.verification.false_alarms) == pytest.approx(3 / 3420)
 
 
+def test_the_open_set_curve_ends_at_rank_one(system):
+    assert 1 - system.curves.open_set.misses[-1] == system.curves.cmc[1] == 0.8
+
+
 def test_the_page_is_self_contained_and_keeps_names_as_text(tmp_path):
     markup = "<script>alert(1)</script> $x^$ {{ 7 * 7 }} 暗い"
     files = known_scores(tmp_path / "a&lt;b.csv", dark=markup), known_scores(tmp_path / "b.csv")

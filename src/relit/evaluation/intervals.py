@@ -5,6 +5,7 @@ person was drawn, and a trial of two by the product of their draws.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,7 +17,6 @@ from relit.evaluation import rates
 ROUNDS = 400
 _NORMAL_QUANTILE = 1.96
 _GRID_STEPS = 500
-_NO_THRESHOLDS = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,9 @@ class Resampled:
     the rising `thresholds`.
     """
 
-    def __init__(self, trials: Trials, draws: Array, thresholds: Array = _NO_THRESHOLDS) -> None:
+    def __init__(
+        self, trials: Trials, draws: Array, thresholds: Array | Sequence[float] = ()
+    ) -> None:
         levels = np.searchsorted(thresholds, trials.scores, side="right")
         levels[np.isnan(trials.scores)] = 0
         counts = np.zeros((len(thresholds) + 1, draws.shape[1]), np.int64)

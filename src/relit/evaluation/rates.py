@@ -95,10 +95,9 @@ def error_curve(
     if not mates.size or not others.size:
         raise InputError("An error curve needs both genuine and impostor scores.")
     # Between two genuine scores only FMR changes, so the corners are at and just above them.
-    steps = np.unique(mates).astype(np.float64)
-    thresholds = np.unique(
-        np.concatenate([[-np.inf], steps, np.nextafter(steps, np.inf), [np.inf]])
-    )
+    steps = np.unique(mates[np.isfinite(mates)]).astype(np.float64)
+    ends = [np.finfo(np.float64).min, np.inf]
+    thresholds = np.unique(np.concatenate([ends, steps, np.nextafter(steps, np.inf)]))
     failures = genuine.size - mates.size if count_failures else 0
     fmr = 1 - np.searchsorted(others, thresholds) / others.size
     fnmr = (np.searchsorted(mates, thresholds) + failures) / (mates.size + failures)
@@ -116,9 +115,9 @@ def equal_error_rate(genuine: Array, impostor: Array) -> float:
         return false_matches / others.size, np.searchsorted(mates, threshold) / mates.size
 
     # FNMR - FMR rises with the threshold, so bisection finds the scores beside the crossing.
-    nearby = []
+    nearby: list[float] = []
     for scores in (mates, others):
-        crossing = bisect_left(scores, 0, key=lambda score: errors(score)[1] - errors(score)[0])
+        crossing = bisect_left(scores, True, key=lambda score: errors(score)[1] >= errors(score)[0])
         nearby.extend(scores[max(crossing - 1, 0) : crossing + 1])
     candidates = [errors(threshold) for threshold in sorted(nearby, reverse=True)]
     return float(np.mean(min(candidates, key=lambda pair: abs(pair[0] - pair[1]))))

@@ -30,8 +30,9 @@ class Report:
         return json.dumps(asdict(self), allow_nan=False)
 
     def to_text(self) -> str:
-        """Return the main figures, a line for each system."""
-        return "\n".join(self._headline(system) for system in self.systems)
+        """Return the main figures, a line for each system, and any cautions."""
+        notes = [f"{system.name}: {note}" for system in self.systems for note in system.notes]
+        return "\n".join([*map(self._headline, self.systems), *notes])
 
     def to_html(self) -> str:
         """Return the page. It has no script and loads nothing."""

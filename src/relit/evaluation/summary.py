@@ -122,7 +122,7 @@ def summarise(
     require_both_kinds(scores)
     for column in by:
         if column not in scores.extra:
-            raise InputError(f"{scores.name}, row 1: there is no column probe_{column}.")
+            raise InputError(f"{scores.name}: the header has no column probe_{column}.")
     study = _Study(scores, fmr)
     columns = dict.fromkeys(column for column in ("condition", *by) if column in scores.extra)
     conditions = {
