@@ -79,12 +79,18 @@ def _srgb_curve(white: int, rounding: float) -> Array:
 
 @kernel
 def _encode(linear: Array, gain: Array, curve: Array, pixels: Array) -> None:
+    zero, steps = np.float32(0), np.float32(_CURVE_STEPS)
+    # Two passes, so that the compiler can vectorise each.
+    encoded = np.empty(len(pixels), np.float32)
     for i in range(len(pixels)):
-        if gain[i] != 1:
-            light = linear[i] * gain[i]
-            place = min(light, 1.0) * _CURVE_STEPS if light > 0 else 0.0
-            step = int(place)
-            pixels[i] = curve[step] + (place - step) * (curve[step + 1] - curve[step])
+        place = linear[i] * gain[i] * steps
+        place = min(place if place > zero else zero, steps)
+        step = np.uint32(place)
+        low, high = curve[step], curve[step + np.uint32(1)]
+        encoded[i] = low + (place - np.float32(step)) * (high - low)
+    for i in range(len(pixels)):
+        new, old = encoded[i], np.float32(pixels[i])
+        pixels[i] = old if gain[i] == 1 else new
 
 
 @kernel

@@ -32,12 +32,13 @@ def cell_histograms(
 
 def chi_square(one: Array, many: Array) -> Array:
     """`sum((a - b)^2 / (a + b))` from one (D,) histogram to each of (N, D): 0 to 2."""
-    return _chi_square(*_comparable(one, many))
+    return _summed_gaps(*_comparable(one, many), True)
 
 
 def intersection_distance(one: Array, many: Array) -> Array:
     """`1 - sum(min(a, b))` from one (D,) histogram to each of (N, D): 0 to 1."""
-    return _unshared(*_comparable(one, many))
+    # For histograms that sum to 1 this is the same, and exactly 0 between equals.
+    return _summed_gaps(*_comparable(one, many), False) / 2
 
 
 def _comparable(one: Array, many: Array) -> tuple[Array, Array]:
@@ -65,24 +66,13 @@ def _count(codes: Array, counted: Array, counts: Array) -> None:
 
 
 @kernel
-def _chi_square(one: Array, many: Array) -> Array:
-    distances = np.empty(len(many), np.float32)
+def _summed_gaps(one: Array, many: Array, relative: bool) -> Array:
+    """Sum each row's absolute differences from `one`, or if `relative` its chi-square terms."""
+    sums = np.empty(len(many), np.float32)
     for row in range(len(many)):
         total = np.float32(0)
         for i in range(len(one)):
-            gap = one[i] - many[row, i]
-            total += gap * gap / (one[i] + many[row, i] + np.float32(1e-20))
-        distances[row] = total
-    return distances
-
-
-@kernel
-def _unshared(one: Array, many: Array) -> Array:
-    distances = np.empty(len(many), np.float32)
-    for row in range(len(many)):
-        # For histograms that sum to 1 this is the same, and exactly 0 between equals.
-        total = np.float32(0)
-        for i in range(len(one)):
-            total += abs(one[i] - many[row, i])
-        distances[row] = total / 2
-    return distances
+            gap, mass = one[i] - many[row, i], one[i] + many[row, i] + np.float32(1e-20)
+            total += gap * gap / mass if relative else abs(gap)
+        sums[row] = total
+    return sums
