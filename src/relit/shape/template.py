@@ -37,6 +37,11 @@ class Layout:
     identity: Array
     expression: Array
 
+    @property
+    def twins(self) -> Array:
+        """For each landmark, the index of its mirror image on the other side of the face."""
+        return np.linalg.norm(self.mean[:, None] - self.mean * [-1, 1, 1], axis=2).argmin(1)
+
     def of(self, identity: Array) -> Array:
         """The (N, 3) landmarks at rest of the face with these identity weights."""
         return self.mean + np.asarray(identity, np.float32) @ self.identity

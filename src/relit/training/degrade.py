@@ -1,6 +1,7 @@
 """What a poor camera in poor light does to a portrait, on batches of (B, 3, H, W) sRGB tensors."""
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -23,10 +24,17 @@ def noise_field(like: Tensor, cells: int, channels: int = 1) -> Tensor:
     return resize(coarse, like.shape[-1])
 
 
-def resize(images: Tensor, size: int) -> Tensor:
-    shrinking = size < images.shape[-1]
-    mode = "bilinear" if shrinking else "bicubic"
-    return functional.interpolate(images, (size, size), mode=mode, antialias=shrinking)
+def resize(images: Tensor, size: int, mode: str = "bicubic") -> Tensor:
+    """Resize as two matrix products, several times faster than `interpolate` on a CPU."""
+    matrix = _resizing(images.shape[-1], size, mode, images.device)
+    return matrix @ (images @ matrix.T)
+
+
+@cache
+def _resizing(before: int, after: int, mode: str, device: torch.device) -> Tensor:
+    pixels = torch.eye(before, device=device)[None, None]
+    shrinking = mode == "bilinear"
+    return functional.interpolate(pixels, (after, before), mode=mode, antialias=shrinking)[0, 0]
 
 
 def coordinates(like: Tensor) -> tuple[Tensor, Tensor]:
@@ -85,9 +93,8 @@ def photograph(images: Tensor, widths: list[int], *, share_spoiled: float) -> Te
 
 
 def _sense(images: Tensor, grey: Tensor, width: int) -> Tensor:
-    small = resize(images, width)
-    sharper = functional.interpolate(images, (width, width), mode="area")
-    small = small.lerp(sharper, uniform(small, -0.5, 1))
+    soft, sharp = resize(images, width, "bilinear"), resize(images, width)
+    small = soft.lerp(sharp, uniform(soft, -0.5, 0.7))
     noise = torch.randn_like(small)
     noise = noise.lerp(noise[:, :1].expand_as(noise), grey)
     # Between noise that is even in sRGB, and noise that grows with the signal.
@@ -103,7 +110,7 @@ def _compress(images: Tensor) -> Tensor:
     """The artefacts of JPEG: quantised cosine blocks, and colour at half the resolution."""
     size = images.shape[-1]
     luma = images.mean(1, keepdim=True)
-    chroma = resize(resize(images - luma, size // 2), size)
+    chroma = resize(resize(images - luma, size // 2, "bilinear"), size)
     index = torch.arange(8, device=images.device)
     basis = torch.cos((2 * index + 1) * index[:, None] * math.pi / 16) / 2
     basis[0] /= math.sqrt(2)

@@ -1,12 +1,14 @@
 """The loop and the export that relit's own networks share."""
 
-import math
 import time
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+
+_REPORT_STEPS = 200
 
 
 def convolution(inputs: int, outputs: int, *, stride: int = 1, size: int = 3) -> nn.Sequential:
@@ -28,33 +30,61 @@ class Residual(nn.Module):
         return torch.relu(features + self.body(features))
 
 
+def joined(fine: Tensor, coarse: Tensor) -> Tensor:
+    """Stack features on those of half their size."""
+    return torch.cat([fine, nn.functional.interpolate(coarse, scale_factor=2.0)], 1)
+
+
 def log_exposure(images: Tensor) -> Tensor:
     """A first layer that ignores exposure and turns shadows into offsets."""
     return torch.log(images / (images.mean((1, 2, 3), keepdim=True) + 1e-3) + 0.15)
 
 
+def half_precision(images: Tensor) -> torch.autocast:
+    """bfloat16 while learning, on a GPU or a CPU; an exported network stays in float32."""
+    return torch.autocast(images.device.type, torch.bfloat16, enabled=len(images) > 1)
+
+
 def train_for(
     seconds: float, network: nn.Module, losses: Callable[[], dict[str, Tensor]], *, rate: float
 ) -> None:
-    """Minimise the sum of `losses` with AdamW, on a cosine schedule that ends on time."""
-    optimiser = torch.optim.AdamW(
-        network.parameters(), rate, (0.9, 0.98), weight_decay=0.05, fused=True
+    """Minimise the sum of `losses` on a schedule that ends on time.
+
+    Hidden convolutions learn by Muon, which needs far fewer examples than AdamW, and the rest by
+    AdamW. The network's memory format must be channels-last.
+    """
+    hidden = [m.weight for m in network.modules() if isinstance(m, nn.Conv2d) and m.bias is None]
+    others = [each for each in network.parameters() if all(each is not one for one in hidden)]
+    matrices = [_as_matrix(each.detach()) for each in hidden]
+    optimisers = (
+        torch.optim.Muon(matrices, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0, fused=True),
     )
     network.train()
-    start, step = time.monotonic(), 0
+    start, step, totals = time.monotonic(), 0, Counter[str]()
     while (done := (time.monotonic() - start) / seconds) < 1:
         step += 1
-        for group in optimiser.param_groups:
-            group["lr"] = rate * min(step / 150, 1) * (1 + math.cos(math.pi * done)) / 2
         parts = losses()
-        optimiser.zero_grad()
+        network.zero_grad()
         torch.stack(list(parts.values())).sum().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimiser.step()
-        if step % 500 == 1:
-            figures = " ".join(f"{name} {value.item():.4f}" for name, value in parts.items())
+        for matrix, weights in zip(matrices, hidden, strict=True):
+            matrix.grad = None if weights.grad is None else _as_matrix(weights.grad)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate * min(step / 50, 1, (1 - done) / 0.7)
+            optimiser.step()
+        totals.update({name: value.detach() for name, value in parts.items()})
+        if step % _REPORT_STEPS == 0:
+            figures = " ".join(
+                f"{name} {total / _REPORT_STEPS:.4f}" for name, total in totals.items()
+            )
             print(f"step {step} ({done:.0%}): {figures}", flush=True)
+            totals.clear()
     network.eval()
+
+
+def _as_matrix(weights: Tensor) -> Tensor:
+    return weights.permute(0, 2, 3, 1).view(len(weights), -1)
 
 
 def export_onnx(network: nn.Module, shape: tuple[int, ...], path: Path) -> None:

@@ -6,20 +6,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from relit.networks.own import LANDMARK_SIZE as SIZE
 from relit.shape.pose import FACE_WINDOW_MM
 from relit.shape.template import layout
 from relit.training import degrade
-from relit.training.fitting import Residual, convolution, log_exposure
+from relit.training.fitting import Residual, convolution, half_precision, joined, log_exposure
 from relit.training.pool import Pool
 from relit.training.portraits import SIDE_MM
 
-SIZE = 128
-_CELLS = 16
-_WIDTHS = ((30, 42), (40, 50), (46, 58), (54, 70), (66, 90), (90, 127))
+_CELLS = 8
+_WIDTHS = ((28, 44), (42, 52), (48, 60))
 
 
 class LandmarkNetwork(nn.Module):
-    """Each of 16 by 16 cells votes for each landmark's place and error.
+    """Each of 8 by 8 cells votes for each landmark's place and error.
 
     Returns (B, N, 3): x and y from -1 to 1, and the log of the error's scale; and the (B, 1)
     logit that the window shows a face.
@@ -29,39 +29,34 @@ class LandmarkNetwork(nn.Module):
         super().__init__()
         self.count = len(layout("dense").uv)
         self.fine = nn.Sequential(
-            convolution(3, 16, stride=2),
-            convolution(16, 32, stride=2),
-            convolution(32, 32),
-            convolution(32, 64, stride=2),
-            Residual(64),
+            nn.PixelUnshuffle(2),
+            convolution(12, 32),
+            convolution(32, 48, stride=2),
+            Residual(48),
+            convolution(48, 96, stride=2),
+            Residual(96),
         )
-        self.middle = nn.Sequential(convolution(64, 96, stride=2), Residual(96))
         self.coarse = nn.Sequential(convolution(96, 160, stride=2), Residual(160))
-        self.to_middle = convolution(96 + 160, 96, size=1)
-        self.mix_middle = convolution(96, 96)
-        self.to_fine = nn.Sequential(convolution(64 + 96, 64, size=1), convolution(64, 80))
-        self.votes = nn.Conv2d(80, 4 * self.count, 1)
+        self.merge = nn.Sequential(convolution(96 + 160, 96, size=1), convolution(96, 128))
+        self.votes = nn.Conv2d(128, 4 * self.count, 1)
         self.is_face = nn.Linear(160, 1)
         nn.init.normal_(self.votes.weight, std=0.003)
         line = (torch.arange(_CELLS) + 0.5) / _CELLS * 2 - 1
-        self.cells = nn.Buffer(torch.stack(torch.meshgrid(line, line, indexing="xy")).flatten(1))
+        self.cells = nn.Buffer(
+            torch.stack(torch.meshgrid(line, line, indexing="xy")).view(2, -1, 1)
+        )
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        with torch.autocast("cuda", torch.bfloat16, enabled=images.is_cuda):
-            fine = self.fine(log_exposure(images))
-            middle = self.middle(fine)
-            coarse = self.coarse(middle)
-            middle = self.mix_middle(self.to_middle(_joined(middle, coarse)))
-            votes = self.votes(self.to_fine(_joined(fine, middle)))
-        weight, x, y, error = votes.float().reshape(len(images), 4, self.count, -1).unbind(1)
-        weight = weight.softmax(-1)
+        logs = log_exposure(images)
+        with half_precision(images):
+            fine = self.fine(logs)
+            coarse = self.coarse(fine)
+            votes = self.votes(self.merge(joined(fine, coarse)))
+        weight, x, y, error = votes.permute(0, 2, 3, 1).flatten(1, 2).float().chunk(4, 2)
+        weight = weight.softmax(1)
         parts = self.cells[0] + x / 4, self.cells[1] + y / 4, error - 2
-        points = torch.stack([(weight * part).sum(-1) for part in parts], -1)
+        points = torch.stack([(weight * part).sum(1) for part in parts], -1)
         return points, self.is_face(coarse.float().mean((2, 3)))
-
-
-def _joined(fine: Tensor, coarse: Tensor) -> Tensor:
-    return torch.cat([fine, functional.interpolate(coarse, scale_factor=2.0)], 1)
 
 
 def examples(pool: Pool, count: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -87,8 +82,8 @@ def examples(pool: Pool, count: int) -> tuple[Tensor, Tensor, Tensor]:
     images = batch.lit * drawn + behind * (1 - batch.alpha * drawn)
     frame = _frame(batch.lit, windows)
     padding = degrade.uniform(images, 0, 1) * degrade.chance(images, 0.3)
-    widths = [SIZE, SIZE, *(random.randint(low, high) for low, high in _WIDTHS)]
-    images = degrade.photograph(images, widths, share_spoiled=0.55)
+    widths = [SIZE, *(random.randint(low, high) for low, high in _WIDTHS)]
+    images = degrade.photograph(images, widths, share_spoiled=0.5)
     images = images * frame + padding * (1 - frame)
     is_face = (aimed & present)[:, 0]
     return images.contiguous(memory_format=torch.channels_last), batch.landmarks, is_face

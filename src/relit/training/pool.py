@@ -41,15 +41,19 @@ class Batch:
 
 
 class _Stream(IterableDataset):
-    def __init__(self, studio: Studio, photo_share: float, seed: int) -> None:
-        self.studio, self.photo_share, self.seed = studio, photo_share, seed
+    def __init__(self, studio: Studio, size: int, photo_share: float, seed: int) -> None:
+        self.studio, self.size, self.photo_share, self.seed = studio, size, photo_share, seed
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray, bool]]:
         worker = get_worker_info()
         random = np.random.default_rng([self.seed, worker.id if worker else 0])
         while True:
             one = self.studio.portrait(random, photo_share=self.photo_share)
-            layers = np.dstack([one.lit, one.even, one.alpha])
+            full = one.lit, one.even, one.alpha
+            shape = self.size, self.size
+            layers = np.dstack(
+                [cv2.resize(each, shape, interpolation=cv2.INTER_AREA) for each in full]
+            )
             yield layers, np.float32((one.landmarks + 0.5) / SIZE * 2 - 1), one.coloured
 
 
@@ -57,20 +61,27 @@ class Pool:
     """Drawing a portrait takes far longer than learning from it, so each is used many times."""
 
     def __init__(
-        self, studio: Studio, device: torch.device, *, capacity: int, photo_share: float, seed: int
+        self,
+        studio: Studio,
+        device: torch.device,
+        *,
+        size: int,
+        capacity: int,
+        photo_share: float,
+        seed: int,
     ) -> None:
         cv2.setNumThreads(0)
         first = studio.portrait(np.random.default_rng(seed), photo_share=0)  # compiles the loops
-        workers = max((os.cpu_count() or 1) - 2, 0)
+        workers = max((os.cpu_count() or 1) - 2, 1)
         self._chunks = iter(
-            DataLoader(_Stream(studio, photo_share, seed), _CHUNK, num_workers=workers)
+            DataLoader(_Stream(studio, size, photo_share, seed), _CHUNK, num_workers=workers)
         )
         self._store = (
-            torch.empty(capacity, SIZE, SIZE, 7, dtype=torch.uint8, device=device),
+            torch.empty(capacity, size, size, 7, dtype=torch.uint8, device=device),
             torch.empty(capacity, *first.landmarks.shape, device=device),
             torch.empty(capacity, dtype=torch.bool, device=device),
         )
-        self.scenery = _scenery().to(device)
+        self.scenery = _scenery(size=min(size, 128)).to(device)
         self.made = 0
         self._renew()
         self._closing = threading.Event()
@@ -94,11 +105,14 @@ class Pool:
         self.made += _CHUNK
 
     def _keep_renewing(self) -> None:
-        while not self._closing.is_set():
+        # On a CPU, a full pool leaves the cores to the learning.
+        while not self._closing.is_set() and (
+            self.scenery.is_cuda or self.made < len(self._store[0])
+        ):
             self._renew()
 
 
-def _scenery(count: int = 600, size: int = 128) -> Tensor:
+def _scenery(*, size: int, count: int = 600) -> Tensor:
     """Random crops of the faceless public-domain photos that scikit-image ships."""
     random, crops = np.random.default_rng(0), []
     photos = [np.atleast_3d(getattr(sample_images, name)()) for name in _SCENERY]

@@ -143,7 +143,10 @@ class Studio:
         index = random.integers(len(self.library.photos))
         photo, marks = self.library.photos[index], self.library.landmarks[index]
         if random.random() < 0.5:
-            photo, marks = photo[:, ::-1], ([PHOTO_SIZE - 1, 0] + marks * [-1, 1])[mirror_order()]
+            photo, marks = (
+                photo[:, ::-1],
+                ([PHOTO_SIZE - 1, 0] + marks * [-1, 1])[layout("dense").twins],
+            )
         side = PHOTO_SIZE * SIDE_MM / (PHOTO_REACH * FACE_WINDOW_MM)
         window = Window((PHOTO_SIZE - 1) / 2, (PHOTO_SIZE - 1) / 2, side)
         bend = np.dstack([smooth_noise(random, 9, SIZE) for _ in range(2)]) * random.uniform(0, 2.2)
@@ -181,12 +184,6 @@ class Studio:
         line = np.interp(side, [0, 0.3, temple, temple + 0.08], [fringe, fringe, 0.22, length])
         ragged = sample_uv(smooth_noise(random, 12, 32)[..., None], self._uv)[:, 0]
         return np.float32(line + 0.025 * ragged - height)
-
-
-def mirror_order() -> Array:
-    """For each dense landmark, the index of its twin on the other side of the face."""
-    points = layout("dense").mean
-    return np.linalg.norm(points[:, None] - points * [-1, 1, 1], axis=2).argmin(1)
 
 
 def _soften(values: Array, covered: Array, sigma: float) -> Array:

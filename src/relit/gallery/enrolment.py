@@ -1,0 +1,64 @@
+"""From a scan, an RGB-D frame or photos to a person. Nothing here touches the store."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from relit.arrays import Array
+from relit.errors import InputError, NotAcquiredError
+from relit.io.depth import Camera, scan_from_depth
+from relit.io.photo import Photo, PhotoLike, read_photo
+from relit.io.scan import Scan
+from relit.matching.person import Person
+from relit.matching.probe import Probe, acquire
+from relit.shape.face import Face
+from relit.shape.photofit import Shot, fit_photos, paint
+from relit.shape.scanfit import fit_scan
+
+MOST_PHOTOS = 32
+
+
+def person_from_scan(scan: Scan, photos: Sequence[PhotoLike] = ()) -> Person:
+    """Enrol a scan. `photos` of the same person give the texture, in place of the scan's own."""
+    face = fit_scan(scan).face
+    if not photos:
+        return Person.of(face)
+    probes = _one_person(photos)
+    return Person.of(paint(face, _shots(probes))[0], probes)
+
+
+def person_from_depth(
+    depth: Array,
+    camera: Camera | None,
+    photo: PhotoLike | None = None,
+    *,
+    name: str = "the depth image",
+) -> Person:
+    """Enrol (H, W) millimetres of depth, with the photo that is registered to it, if any."""
+    read: Photo | None = None if photo is None else read_photo(photo)
+    scan = replace(scan_from_depth(depth, camera, read), name=name)
+    return person_from_scan(scan, [read] if read else [])
+
+
+def person_from_photos(photos: Sequence[PhotoLike], *, face: int | None = None) -> Person:
+    """Enrol one or more photos. A front and two three-quarter views give the best shape."""
+    probes = _one_person(photos, face)
+    return Person.of(fit_photos(_shots(probes))[0], probes)
+
+
+def shape_only(person: Person) -> Person:
+    """The same person with no texture and no embedding."""
+    return Person(Face(person.face.shape, None, person.face.visibility))
+
+
+def _shots(probes: Sequence[Probe]) -> list[Shot]:
+    return [Shot.of(probe.photo.pixels, probe.found) for probe in probes]
+
+
+def _one_person(photos: Sequence[PhotoLike], face: int | None = None) -> list[Probe]:
+    if not 0 < len(photos) <= MOST_PHOTOS:
+        raise InputError(f"enrol from 1 to {MOST_PHOTOS} photos, not {len(photos)}")
+    try:
+        probes = [acquire(photo, face=face) for photo in photos]
+    except NotAcquiredError as error:
+        raise InputError(str(error)) from error
+    return probes

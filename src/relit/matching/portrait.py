@@ -1,0 +1,79 @@
+"""The probe's face in an upright window, where candidates are drawn to be compared with it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from relit.arrays import Array
+from relit.networks.crop import Window, crop, inside_photo
+from relit.networks.own import portrait_window
+from relit.shape.face import Face
+from relit.shape.finder import FoundFace
+from relit.shape.grid import fill_gaps
+from relit.shape.landmarks import Landmarks, View
+
+SIDE_MM = 230.0
+_LEAST_NOISE = 0.5 / 255
+_OUTLINE_DOUBT_MM = 9.0
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    """All in the window's own (n, n) pixels.
+
+    Attributes:
+        image: sRGB from 0 to 1, and `grey` its mean over the channels.
+        usable: One where a pixel lies in the photo.
+        behind: The grey image with the head painted out, to show behind a candidate's outline.
+        landmarks, view: The landmarks, and the mean face's fit to them.
+        softness: The Gaussian, in pixels, that makes a drawing as soft as the photo.
+        noise: The standard deviation of the grey image's noise.
+    """
+
+    window: Window
+    image: Array
+    grey: Array
+    usable: Array
+    behind: Array
+    landmarks: Landmarks
+    view: View
+    softness: float
+    noise: float
+
+    @classmethod
+    def of(cls, pixels: Array, found: FoundFace, size: int) -> "Portrait":
+        window = portrait_window(found.window)
+        to_crop = window.to_crop(size)
+        image, usable = crop(pixels, window, size), inside_photo(pixels.shape, window, size)
+        grey, view = to_grey(image), found.view.transformed(to_crop)
+        head = Face.average().surface.draw(view, (size, size)).covered.astype(np.uint8)
+        reach = 2 * round(_OUTLINE_DOUBT_MM * size / SIDE_MM) + 1
+        head = cv2.dilate(head, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)))
+        behind = fill_gaps(grey[..., None], usable * (1 - head))[..., 0]
+        enlargement = size / window.side
+        softness = 0.45 * np.sqrt(max(enlargement**2 - 0.5, 0.5))
+        noise = _noise(pixels, found.window) * min(enlargement, 1)
+        landmarks = found.landmarks.transformed(to_crop)
+        return cls(window, image, grey, usable, behind, landmarks, view, softness, noise)
+
+    @property
+    def size(self) -> int:
+        return len(self.grey)
+
+    def blur(self, image: Array, millimetres: float) -> Array:
+        return cv2.GaussianBlur(image, (0, 0), millimetres * self.size / SIDE_MM)
+
+
+def to_grey(image: Array) -> Array:
+    return cv2.transform(image, np.full((1, 3), 1 / 3, np.float32))
+
+
+def _noise(pixels: Array, face: Window) -> float:
+    """From the finest diagonal detail of the photo's own pixels, where a face has little."""
+    size = int(np.clip(0.6 * face.side, 8, 96))
+    corner = np.array([face.x, face.y]) - size / 2
+    left, top = np.clip(corner, 0, np.maximum(np.array(pixels.shape[1::-1]) - size, 0)).astype(int)
+    patch = to_grey(np.float32(pixels[top : top + size, left : left + size]))
+    detail = np.diff(np.diff(patch, 2, axis=0), 2, axis=1) / np.iinfo(pixels.dtype).max
+    return max(float(np.median(np.abs(detail))) / (6 * 0.6745), _LEAST_NOISE) if detail.size else 1

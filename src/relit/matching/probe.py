@@ -1,0 +1,113 @@
+"""A photo made ready to be compared: its face found, and what every candidate shares computed."""
+
+import os
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from relit.arrays import Array
+from relit.errors import InputError, ModelError, NotAcquiredError
+from relit.io.depth import Camera
+from relit.io.files import PathLike
+from relit.io.landmarks import read_landmarks
+from relit.io.photo import Photo, PhotoLike, read_photo
+from relit.matching.portrait import Portrait
+from relit.networks import embedding
+from relit.networks.crop import brighten, crop
+from relit.shape.finder import FoundFace, find_faces, follow, look, pick_face
+from relit.shape.landmarks import Landmarks, fit_view
+from relit.shape.template import layout
+
+_DECODED_SIDE = 1400
+_AMPLE_FACE_SIDE = 200
+_FEWEST_PIXELS_ACROSS = 26
+_GIVEN_LAYOUTS = {7: "paper", 68: "multipie", 468: "facemesh"}
+_GIVEN_ERROR_MM = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """Lives only as long as its comparisons; nothing of it is ever stored."""
+
+    photo: Photo
+    found: FoundFace
+    _portraits: dict[int, Portrait] = field(default_factory=dict, init=False, repr=False)
+
+    def portrait(self, size: int) -> Portrait:
+        if size not in self._portraits:
+            self._portraits[size] = Portrait.of(self.photo.pixels, self.found, size)
+        return self._portraits[size]
+
+    @cached_property
+    def aligned(self) -> Array:
+        """The (112, 112, 3) crop that 2D recognisers take."""
+        window = embedding.aligned_window(self.found.landmarks.points)
+        return crop(self.photo.pixels, window, embedding.SIZE)
+
+    @cached_property
+    def embedding(self) -> Array:
+        embed = embedding.embedder()
+        if embed is None:
+            raise ModelError("this needs the embedding; run `relit models --fetch`")
+        return embed(brighten(self.aligned))
+
+
+def acquire(
+    photo: PhotoLike,
+    *,
+    face: int | None = None,
+    landmarks: Array | PathLike | None = None,
+    camera: Camera | None = None,
+) -> Probe:
+    """Find the one face to compare, or raise `NotAcquiredError` with the reason.
+
+    `face` picks among several, from 0 at the left. `landmarks` are 7 (the paper's), 68 or 468
+    points in the upright photo's pixels, or a file of them. `camera` gives the focal length.
+    """
+    if landmarks is None:
+        read, faces = read_faces(photo)
+        found = pick_face(faces, face, read.name)
+    else:
+        read = read_photo(photo)
+        found = _at_landmarks(read, landmarks)
+    if camera:
+        focal = camera.fx / read.reduction
+        found = replace(found, landmarks=replace(found.landmarks, focal=focal))
+    if found.window.side < _FEWEST_PIXELS_ACROSS:
+        raise NotAcquiredError(f"the face in {read.name} is too small to tell; move closer")
+    return Probe(read, found)
+
+
+def read_faces(photo: PhotoLike) -> tuple[Photo, list[FoundFace]]:
+    """Read a photo and find its faces. A large JPEG is decoded whole only for a small face."""
+    read = read_photo(photo, max_side=_DECODED_SIDE)
+    faces = find_faces(read.pixels)
+    if read.reduction > 1 and max((f.window.side for f in faces), default=0) < _AMPLE_FACE_SIDE:
+        whole = read_photo(photo)
+        zoom = read.reduction / whole.reduction
+        larger = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2]])
+        windows = [each.view.transformed(larger).pose.window() for each in faces]
+        return whole, [look(whole.pixels, each) for each in windows] or find_faces(whole.pixels)
+    return read, faces
+
+
+def _at_landmarks(photo: Photo, given: Array | PathLike) -> FoundFace:
+    """The network's landmarks join the given ones, which alone would let any picture be a face."""
+    points = read_landmarks(given) if isinstance(given, str | os.PathLike) else np.asarray(given)
+    if (
+        points.shape[1:] != (2,)
+        or len(points) not in _GIVEN_LAYOUTS
+        or not np.isfinite(points).all()
+    ):
+        raise InputError(f"landmarks are 7, 68 or 468 pairs of x and y, not {points.shape}")
+    name = _GIVEN_LAYOUTS[len(points)]
+    rough = Landmarks(
+        name, points, np.full(len(points), 0.02 * np.ptp(points, axis=0).max() + 1e-3)
+    )
+    window = fit_view(rough, layout(name).mean).pose.window()
+    found = follow(photo.pixels, window)
+    if found is None:
+        raise NotAcquiredError(f"no face at the given landmarks in {photo.name}")
+    sigma = np.full(len(points), _GIVEN_ERROR_MM * found.view.pose.scale)
+    return replace(found, landmarks=found.landmarks + Landmarks(name, points, sigma))

@@ -1,0 +1,165 @@
+"""Find the faces in a photo: proposals from a detector, confirmed by the landmark network."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from relit.arrays import Array
+from relit.errors import NotAcquiredError
+from relit.networks.blazeface import Proposal, distinct, propose
+from relit.networks.crop import Window
+from relit.networks.manifest import FAR_DETECTOR, NEAR_DETECTOR
+from relit.networks.own import dense_landmarks
+from relit.shape.landmarks import Landmarks, View, fit_view
+from relit.shape.template import layout
+
+# The network's errors are correlated between landmarks; a fit that adds them up needs them wider.
+_ERROR_INFLATION = 3.0
+_MOST_PASSES = 4
+_SURE_PROPOSAL, _WEAK_PROPOSAL = 0.5, 0.15
+_SURE_LOGIT, _LEAST_LOGIT = 4.0, 0.0
+_SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 6.0
+_SMALLEST_TILE = 700
+_MOST_PROPOSALS = 32
+_SAME_FACE_DISTANCE = 0.35
+
+
+@dataclass(frozen=True)
+class FoundFace:
+    """Landmarks, the mean face's view that fits them, and the logit that this is a face."""
+
+    landmarks: Landmarks
+    view: View
+    logit: float
+
+    @property
+    def window(self) -> Window:
+        return self.view.pose.window()
+
+    @property
+    def error_mm(self) -> float:
+        """The network's own estimate of how far off the inner landmarks are."""
+        typical = np.median(self.landmarks.sigma[17:68]) / _ERROR_INFLATION
+        return float(typical / self.view.pose.scale)
+
+    @property
+    def is_sure(self) -> bool:
+        return self.logit > _SURE_LOGIT and self.error_mm < _SURE_ERROR_MM
+
+
+def look(pixels: Array, window: Window) -> FoundFace:
+    """One pass of the landmark network."""
+    points, errors, logit = dense_landmarks(pixels, window)
+    landmarks = Landmarks("dense", points, errors * _ERROR_INFLATION)
+    return FoundFace(landmarks, fit_view(landmarks, layout("dense").mean, steps=2), logit)
+
+
+def follow(pixels: Array, window: Window) -> FoundFace | None:
+    """Move a rough window onto its face, or return None if it holds none."""
+    for passes in range(1, _MOST_PASSES + 1):
+        face = look(pixels, window)
+        moved = face.window
+        if face.logit < -_SURE_LOGIT / passes or not 8 < moved.side < 8 * max(pixels.shape):
+            return None
+        turned = abs(np.angle(np.exp(1j * (moved.angle - window.angle))))
+        zoomed = abs(np.log(moved.side / window.side))
+        if moved.distance(window) < 0.05 and zoomed < 0.1 and turned < 0.15:
+            break
+        window = moved
+    in_frame = 0 <= moved.x < pixels.shape[1] and 0 <= moved.y < pixels.shape[0]
+    is_face = in_frame and face.logit > _LEAST_LOGIT and face.error_mm < _MOST_ERROR_MM
+    return face if is_face else None
+
+
+def find_faces(pixels: Array) -> list[FoundFace]:
+    """Every face in (H, W, 3) pixels, from left to right.
+
+    Cheap searches come first, and the first to find a sure face ends the search. A doubtful face
+    is returned alone, and only when there is no sure one.
+    """
+    doubtful: list[FoundFace] = []
+    for proposals in _searches(pixels):
+        sure: list[FoundFace] = []
+        for proposal in proposals[:_MOST_PROPOSALS]:
+            if sure and proposal.confidence < _SURE_PROPOSAL:
+                break
+            face = follow(pixels, proposal.window)
+            if face and all(face.window.distance(f.window) > _SAME_FACE_DISTANCE for f in sure):
+                agreed = proposal.confidence > _SURE_PROPOSAL and face.logit > _SURE_LOGIT
+                (sure if face.is_sure or agreed else doubtful).append(face)
+        if sure:
+            return sorted(sure, key=lambda face: face.window.x)
+        if _seen_twice(doubtful):
+            break
+    return [min(doubtful, key=lambda face: face.error_mm)] if doubtful else []
+
+
+def pick_face(faces: list[FoundFace], index: int | None, name: str) -> FoundFace:
+    """The only face, or the one that the caller chose, counting from 0 at the left."""
+    if not faces:
+        raise NotAcquiredError(f"no face found in {name}; move closer or add light")
+    if index is None and len(faces) > 1:
+        raise NotAcquiredError(
+            f"{len(faces)} faces in {name}; pick one with --face, from 0 at the left "
+            f"to {len(faces) - 1}"
+        )
+    if not 0 <= (index or 0) < len(faces):
+        raise NotAcquiredError(f"no face {index} in {name}; its faces are 0 to {len(faces) - 1}")
+    return faces[index or 0]
+
+
+def steady_landmarks(pixels: Array, face: FoundFace, *, passes: int = 4) -> Landmarks:
+    """Average the landmarks over mirrored and resized windows, for when time is no object."""
+    points, sigma = [], []
+    for index in range(passes):
+        window = face.window.scaled(1 + 0.05 * (index // 2))
+        if index % 2:
+            edge = pixels.shape[1] - 1
+            mirrored = replace(window, x=edge - window.x, angle=-window.angle)
+            found, errors, _ = dense_landmarks(pixels[:, ::-1], mirrored)
+            twins = layout("dense").twins
+            found, errors = ([edge, 0] + found * [-1, 1])[twins], errors[twins]
+        else:
+            found, errors, _ = dense_landmarks(pixels, window)
+        points.append(found)
+        sigma.append(errors * _ERROR_INFLATION)
+    return Landmarks("dense", np.mean(points, 0), np.mean(sigma, 0))
+
+
+def _seen_twice(faces: list[FoundFace]) -> bool:
+    windows = [face.window for face in faces if face.logit > _SURE_LOGIT]
+    return any(a.distance(b) < 0.05 for i, a in enumerate(windows) for b in windows[:i])
+
+
+def _searches(pixels: Array) -> Iterator[list[Proposal]]:
+    height, width = pixels.shape[:2]
+    longest = max(height, width)
+    frame = Window((width - 1) / 2, (height - 1) / 2, longest)
+    # Detectors miss a face that fills the frame unless there is a margin around it.
+    yield propose(pixels, frame.scaled(1.15), FAR_DETECTOR, least_confidence=_WEAK_PROPOSAL)
+    yield [Proposal(frame.scaled(zoom), 0) for zoom in (1.3, 0.7)]
+    yield propose(pixels, frame.scaled(1.3), NEAR_DETECTOR, least_confidence=_WEAK_PROPOSAL)
+    side = longest / 2.5
+    while side > _SMALLEST_TILE / 2.5:
+        yield distinct(
+            [found for tile in _tiles(width, height, side) for found in _in(pixels, tile)]
+        )
+        side /= 2.5
+    for angle in (np.pi / 2, -np.pi / 2, np.pi):
+        turned = replace(frame, angle=angle)
+        yield [*_in(pixels, turned.scaled(1.15)), Proposal(turned.scaled(1.3), 0)]
+    yield [Proposal(tile, 0) for tile in _tiles(width, height, 0.55 * longest, overlap=0.55)]
+
+
+def _in(pixels: Array, view: Window) -> list[Proposal]:
+    return propose(pixels, view, FAR_DETECTOR, least_confidence=_SURE_PROPOSAL)
+
+
+def _tiles(width: int, height: int, side: float, *, overlap: float = 0.2) -> list[Window]:
+    def centres(extent: int) -> Array:
+        count = int(np.ceil(max(extent - side, 0) / (side * (1 - overlap)))) + 1
+        margin = min(side, extent) / 2
+        return np.linspace(margin, extent - margin, count)
+
+    return [Window(x, y, side) for y in centres(height) for x in centres(width)]

@@ -1,0 +1,128 @@
+"""Find the face on a scan of any unit and orientation, from landmarks on pictures of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from relit.arrays import Array
+from relit.errors import InputError
+from relit.io.scan import Scan
+from relit.networks.blazeface import propose
+from relit.networks.crop import Window
+from relit.networks.manifest import FAR_DETECTOR
+from relit.shape.finder import FoundFace, follow
+from relit.shape.grid import grid_normals, resample, sample, sample_uv
+from relit.shape.landmarks import Landmarks
+from relit.shape.mesh import RangeImage, extent, moved, range_image
+from relit.shape.pose import FACING_CAMERA, Pose, nearest_rotation
+from relit.shape.template import layout, template
+
+_SIZE = 288
+_MOST_MISFIT_MM = 7.0
+_FEWEST_LANDMARKS = 30
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Dense landmarks on a scan: (N, 3) `points` and their (N,) `weights`, zero if unseen."""
+
+    points: Array
+    weights: Array
+
+
+def locate_face(scan: Scan) -> Array:
+    """The (4, 4) similarity that takes a cleaned scan into face space."""
+    centre, radius = extent(scan)
+    found: list[tuple[float, Array]] = []
+    for rotation in _viewpoints(scan) if radius > 0 else ():
+        to_view = np.eye(4)
+        to_view[:3, :3] = rotation * (100 / radius)
+        to_view[:3, 3] = -to_view[:3, :3] @ centre
+        pose = Pose(FACING_CAMERA, _SIZE / 215, np.full(2, (_SIZE - 1) / 2), 0)
+        picture = range_image(moved(scan, to_view), pose, _SIZE)
+        for face in _faces(picture):
+            rough, _ = _align(sighting(picture, face.landmarks, face.view.pose))
+            if rough is not None and (confirmed := _confirm(scan, rough @ to_view)):
+                doubt, to_face, is_sure = confirmed
+                if is_sure:
+                    return to_face
+                found.append((doubt, to_face))
+    if not found:
+        raise InputError(f"no face found in {scan.name}; it must show both eyes, nose and mouth")
+    return min(found, key=lambda each: each[0])[1]
+
+
+def sighting(picture: RangeImage, landmarks: Landmarks, pose: Pose) -> Sighting:
+    """Drop landmarks onto the scan that a picture shows, for a face seen in `pose`."""
+    at = sample(np.dstack([picture.points, picture.cover]), landmarks.points)
+    normals = sample_uv(grid_normals(resample(template().mean, 32)), layout("dense").uv)
+    facing = np.clip((normals @ pose.to_camera - 0.35) / 0.3, 0, 1)
+    return Sighting(at[:, :3], facing * (at[:, 3] > 0.99) * pose.scale / landmarks.sigma)
+
+
+def similarity(source: Array, target: Array, weights: Array) -> Array:
+    """The (4, 4) turn, scale and shift that best take (N, 3) points to others (Umeyama 1991)."""
+    share = (weights / weights.sum())[:, None]
+    source_mean, target_mean = (share * source).sum(0), (share * target).sum(0)
+    covariance = (share * (target - target_mean)).T @ (source - source_mean)
+    rotation = nearest_rotation(covariance)
+    spread = max(float((share * (source - source_mean) ** 2).sum()), 1e-30)
+    transform = np.eye(4)
+    transform[:3, :3] = rotation * np.sum(rotation * covariance) / spread
+    transform[:3, 3] = target_mean - transform[:3, :3] @ source_mean
+    return transform
+
+
+def _align(seen: Sighting) -> tuple[Array | None, float]:
+    """A robust similarity onto the mean face, and the typical misfit in millimetres."""
+    if np.count_nonzero(seen.weights) < _FEWEST_LANDMARKS:
+        return None, np.inf
+    target = layout("dense").mean
+    # The first pass must not be led by landmarks that fell through a hole or off an edge.
+    errors = np.linalg.norm(seen.points - np.median(seen.points[seen.weights > 0], 0), axis=1)
+    errors = 10 * (errors > 2.5 * np.median(errors[seen.weights > 0])) * 10.0
+    for _ in range(4):
+        transform = similarity(seen.points, target, seen.weights / (1 + (errors / 5) ** 2))
+        errors = np.linalg.norm(
+            seen.points @ transform[:3, :3].T + transform[:3, 3] - target, axis=1
+        )
+    return transform, float(np.median(errors[seen.weights > 0]))
+
+
+def _confirm(scan: Scan, to_face: Array) -> tuple[float, Array, bool] | None:
+    """Look again from the front. A flat picture of a face, or its hollow back, fits badly in 3D."""
+    pose = Pose.looking(_SIZE // 2, side_mm=220)
+    for _ in range(2):
+        picture = range_image(moved(scan, to_face), pose, _SIZE // 2)
+        face = follow(picture.colours, pose.window())
+        if face is None:
+            return None
+        correction, misfit = _align(sighting(picture, face.landmarks, face.view.pose))
+        if correction is None:
+            return None
+        to_face = correction @ to_face
+    if misfit > _MOST_MISFIT_MM:
+        return None
+    return misfit + face.error_mm, to_face, face.is_sure and misfit < 0.65 * _MOST_MISFIT_MM
+
+
+def _viewpoints(scan: Scan) -> Iterator[Array]:
+    """Rotations to look through: both ends of the file's axes, then of the scan's own."""
+    points = scan.vertices[:: max(len(scan.vertices) // 5000, 1)]
+    own = np.linalg.eigh(np.cov(points.T))[1].T[::-1]
+    for axes in (np.eye(3), own * np.linalg.det(own)):
+        for order in ([0, 1, 2], [2, 0, 1], [1, 2, 0]):
+            yield axes[order]
+            yield axes[order] * [[1], [-1], [-1]]
+
+
+def _faces(picture: RangeImage) -> Iterator[FoundFace]:
+    middle = (_SIZE - 1) / 2
+    for angle in (0, np.pi, np.pi / 2, -np.pi / 2):
+        frame = Window(middle, middle, _SIZE, angle)
+        proposals = propose(picture.colours, frame.scaled(1.2), FAR_DETECTOR, least_confidence=0.3)
+        for window in [*(each.window for each in proposals[:1]), frame.scaled(0.85)]:
+            if face := follow(picture.colours, window):
+                yield face
+                break

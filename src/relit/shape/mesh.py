@@ -1,0 +1,109 @@
+"""A scan made ready to be looked at: cleaned, and drawn as range and colour images."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from relit.arrays import Array, unit
+from relit.errors import InputError
+from relit.io.colour import to_unit_range
+from relit.io.scan import Scan
+from relit.shape.grid import sample_uv
+from relit.shape.pose import Pose
+from relit.shape.raster import rasterise
+
+_FEWEST_POINTS = 200
+_MOST_SURFELS = 150_000
+_SPIKE_RATIO = 5.0
+_TEXELS_ACROSS_SCAN = 900
+
+
+@dataclass(frozen=True)
+class RangeImage:
+    """What a camera sees of a scan: (H, W, 3) `points` and sRGB `colours` (plain shading for a
+    bare shape), and the (H, W) float32 `cover`, one on the scan."""
+
+    pose: Pose
+    points: Array
+    colours: Array
+    cover: Array
+
+
+def cleaned(scan: Scan) -> Scan:
+    """Drop spikes, give a point cloud a surface, and shrink a texture that would alias."""
+    if len(scan.vertices) < _FEWEST_POINTS:
+        raise InputError(f"{scan.name} has {len(scan.vertices)} points, too few to be a face")
+    if len(scan.triangles) == 0:
+        return _as_surfels(scan)
+    corners = scan.vertices[scan.triangles]
+    edges = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2)
+    # A spike's triangles are far longer than those of most of their neighbours.
+    shortest = np.bincount(scan.triangles.ravel(), np.repeat(edges.min(1), 3))
+    shortest /= np.maximum(np.bincount(scan.triangles.ravel()), 1)
+    usual = np.maximum(shortest[scan.triangles].max(1), np.median(edges))
+    kept = edges.max(1) < _SPIKE_RATIO * usual
+    scan = replace(scan, triangles=np.ascontiguousarray(scan.triangles[kept]))
+    if scan.texture is None or scan.uv is None:
+        return scan
+    texels = scan.uv[scan.triangles[:, :2]] * scan.texture.shape[1::-1]
+    density = np.linalg.norm(texels[:, 0] - texels[:, 1], axis=1) / (edges[kept, 1] + 1e-12)
+    zoom = _TEXELS_ACROSS_SCAN / max(np.median(density) * 2 * extent(scan)[1], 1)
+    if zoom > 0.8:
+        return scan
+    smaller = cv2.resize(scan.texture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    return replace(scan, texture=smaller)
+
+
+def extent(scan: Scan) -> tuple[Array, float]:
+    """The centre and radius of a ball that holds all but stray points."""
+    points = scan.vertices[:: max(len(scan.vertices) // 5000, 1)].astype(np.float64)
+    centre = np.quantile(points, [0.01, 0.99], axis=0).mean(0)
+    return centre, float(np.quantile(np.linalg.norm(points - centre, axis=1), 0.99))
+
+
+def moved(scan: Scan, transform: Array) -> Scan:
+    """Apply a (4, 4) transform."""
+    return replace(
+        scan, vertices=np.float32(scan.vertices @ transform[:3, :3].T + transform[:3, 3])
+    )
+
+
+def range_image(scan: Scan, pose: Pose, size: int) -> RangeImage:
+    raster = rasterise(pose.project(scan.vertices), scan.triangles, (size, size))
+    cover = raster.covered.astype(np.float32)
+    if scan.texture is not None and scan.uv is not None:
+        colours = sample_uv(to_unit_range(scan.texture), raster.interpolate(scan.uv))
+    elif scan.colours is not None:
+        colours = raster.interpolate(scan.colours)
+    else:
+        colours = _plain_shading(raster.depth * pose.scale, cover)
+    return RangeImage(pose, raster.interpolate(scan.vertices), colours * cover[..., None], cover)
+
+
+def _plain_shading(depth: Array, cover: Array) -> Array:
+    """Light from the camera, on a depth image in pixels: blind to winding, and mild on noise."""
+    summed = cv2.GaussianBlur(np.dstack([depth * cover, cover]), (0, 0), len(depth) / 200)
+    slopes = np.gradient(summed[..., 0] / np.maximum(summed[..., 1], 1e-6))
+    facing = 1 / np.sqrt(1 + slopes[0] ** 2 + slopes[1] ** 2)
+    return np.repeat(0.12 + 0.68 * facing[..., None], 3, axis=2)
+
+
+def _as_surfels(scan: Scan) -> Scan:
+    """Cover each point with a triangle in the plane of its neighbours."""
+    from scipy.spatial import KDTree
+
+    chosen = np.random.default_rng(0).permutation(len(scan.vertices))[:_MOST_SURFELS]
+    points = scan.vertices[chosen]
+    distances, nearest = KDTree(points).query(points, 9)
+    around = points[nearest] - points[nearest].mean(1, keepdims=True)
+    plane = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][:, :, 1:]
+    radius = 1.1 * np.minimum(distances[:, -1], 3 * np.median(distances[:, -1]))
+    spokes = unit(np.array([[0, 1], [-0.866, -0.5], [0.866, -0.5]])) @ plane.transpose(0, 2, 1)
+    vertices = np.float32(points[:, None] + spokes * radius[:, None, None]).reshape(-1, 3)
+    triangles = np.arange(len(vertices), dtype=np.int32).reshape(-1, 3)
+
+    def spread(values: Array | None) -> Array | None:
+        return None if values is None else np.repeat(values[chosen], 3, axis=0)
+
+    return Scan(vertices, triangles, spread(scan.colours), spread(scan.uv), scan.texture, scan.name)
