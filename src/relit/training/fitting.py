@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-_REPORT_STEPS = 200
+_REPORT_STEPS = 100
 
 
 def convolution(inputs: int, outputs: int, *, stride: int = 1, size: int = 3) -> nn.Sequential:
@@ -41,8 +41,8 @@ def log_exposure(images: Tensor) -> Tensor:
 
 
 def half_precision(images: Tensor) -> torch.autocast:
-    """bfloat16 while learning, on a GPU or a CPU; an exported network stays in float32."""
-    return torch.autocast(images.device.type, torch.bfloat16, enabled=len(images) > 1)
+    """bfloat16 on a GPU; most CPUs only emulate it."""
+    return torch.autocast(images.device.type, torch.bfloat16, enabled=images.is_cuda)
 
 
 def train_for(
@@ -55,11 +55,8 @@ def train_for(
     """
     hidden = [m.weight for m in network.modules() if isinstance(m, nn.Conv2d) and m.bias is None]
     others = [each for each in network.parameters() if all(each is not one for one in hidden)]
-    matrices = [_as_matrix(each.detach()) for each in hidden]
-    optimisers = (
-        torch.optim.Muon(matrices, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0, fused=True),
-    )
+    adam = torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0, fused=True)
+    momenta = [torch.zeros_like(_as_matrix(each)) for each in hidden]
     network.train()
     start, step, totals = time.monotonic(), 0, Counter[str]()
     while (done := (time.monotonic() - start) / seconds) < 1:
@@ -68,11 +65,10 @@ def train_for(
         network.zero_grad()
         torch.stack(list(parts.values())).sum().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        for matrix, weights in zip(matrices, hidden, strict=True):
-            matrix.grad = None if weights.grad is None else _as_matrix(weights.grad)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * min(step / 50, 1, (1 - done) / 0.7)
-            optimiser.step()
+        now = adam.param_groups[0]["lr"] = rate * min(step / 50, 1, (1 - done) / 0.7)
+        adam.step()
+        for weights, momentum in zip(hidden, momenta, strict=True):
+            _muon_step(weights, momentum, now)
         totals.update({name: value.detach() for name, value in parts.items()})
         if step % _REPORT_STEPS == 0:
             figures = " ".join(
@@ -83,8 +79,24 @@ def train_for(
     network.eval()
 
 
+@torch.no_grad()
+def _muon_step(weights: Tensor, momentum: Tensor, rate: float) -> None:
+    """Muon (Jordan et al. 2024). torch's own insists on bfloat16, which most CPUs only emulate."""
+    assert weights.grad is not None
+    gradient = _as_matrix(weights.grad)
+    update = gradient.lerp(momentum.lerp_(gradient, 0.05), 0.95)
+    update /= update.norm() + 1e-7
+    for _ in range(5):
+        gram = update @ update.T
+        update = torch.addmm(
+            update, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), update, beta=3.4445
+        )
+    size = 0.2 * max(update.shape) ** 0.5
+    _as_matrix(weights).mul_(1 - 0.03 * rate).sub_(update, alpha=rate * size)
+
+
 def _as_matrix(weights: Tensor) -> Tensor:
-    return weights.permute(0, 2, 3, 1).view(len(weights), -1)
+    return weights.detach().permute(0, 2, 3, 1).view(len(weights), -1)
 
 
 def export_onnx(network: nn.Module, shape: tuple[int, ...], path: Path) -> None:

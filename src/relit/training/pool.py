@@ -46,6 +46,7 @@ class _Stream(IterableDataset):
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray, bool]]:
         worker = get_worker_info()
+        os.nice(2)  # the process that feeds the GPU must never wait for a core
         random = np.random.default_rng([self.seed, worker.id if worker else 0])
         while True:
             one = self.studio.portrait(random, photo_share=self.photo_share)
