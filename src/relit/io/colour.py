@@ -35,6 +35,11 @@ def to_integers(values: Array, dtype: np.dtype | type = np.uint8) -> Array:
     return (np.clip(values, 0, 1) * np.iinfo(dtype).max + 0.5).astype(dtype)
 
 
+def to_grey(image: Array) -> Array:
+    """The intensity of HSI: the mean of an (H, W, 3) float image's channels."""
+    return image @ np.full(3, 1 / 3, np.float32)
+
+
 @cache
 def _linear_table(dtype: np.dtype) -> Array:
     return to_linear(np.linspace(0, 1, np.iinfo(dtype).max + 1, dtype=np.float32))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relit.arrays import Array, kernel
+from relit.io.colour import to_grey
 from relit.lighting.reflectance import (
     LEAST_SHADING,
     STRAIGHT_AHEAD,
@@ -68,13 +69,14 @@ def estimate_relighting(
     Without a `start`, a search over directions finds up to `lights` lights for the probe. Then
     `steps` robust Gauss-Newton steps refine everything together. Clipped texels are ignored.
     """
-    stacked = np.dstack([gallery, probe, weights * (probe[..., 1] < _CLIPPED)])
-    texels = resample(stacked, FIT_SIZE)
+    layers = gallery, probe, np.float32(weights * (probe[..., 1] < _CLIPPED))
+    gallery, probe, weights = (resample(each, FIT_SIZE) for each in layers)
     if start is None:
-        coarse = resample(texels, SEARCH_SIZE)
-        grey = coarse[..., 3:6].mean(2), coarse[..., :3].mean(2)
-        start = Relighting(_EVEN, search_lights(*grey, coarse[..., 6], most=lights))
-    texels = texels.reshape(-1, 7)
+        coarse = (
+            resample(each, SEARCH_SIZE) for each in (to_grey(probe), to_grey(gallery), weights)
+        )
+        start = Relighting(_EVEN, search_lights(*coarse, most=lights))
+    texels = np.dstack([gallery, probe, weights]).reshape(-1, 7)
     used = np.flatnonzero(texels[:, 6] > 0.01)
     if len(used) == 0:
         return start

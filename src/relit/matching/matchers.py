@@ -8,13 +8,13 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError, ModelError
+from relit.io.colour import to_grey
 from relit.lighting.reflectance import STRAIGHT_AHEAD
 from relit.lighting.relight import estimate_albedo
 from relit.matching.cwssim import cw_ssim
 from relit.matching.gs import global_similarity
 from relit.matching.pair import Pair
 from relit.matching.person import Person, aligned_render
-from relit.matching.portrait import to_grey
 from relit.networks.embedding import SIZE, embedder
 from relit.networks.manifest import SFACE
 from relit.shape.face import Face

@@ -9,13 +9,16 @@ import numpy as np
 
 from relit.arrays import Array, unit
 from relit.io.colour import to_integers, to_unit_range
+from relit.matching import signatures
 from relit.matching.probe import Probe
 from relit.networks import embedding
 from relit.networks.crop import brighten
 from relit.shape.face import Face
-from relit.shape.landmarks import View
+from relit.shape.landmarks import View, fit_identity
+from relit.shape.photofit import lift_view
 from relit.shape.picture import render
 from relit.shape.pose import Pose
+from relit.shape.template import face_mask
 
 _STEPS_PER_MM = 32
 _JPEG = (
@@ -55,8 +58,11 @@ class Person:
     @property
     def signature(self) -> Array:
         """A short unit vector for shortlists; `probe_signature` gives a photo's."""
+        face, size = self.face, signatures.TEXELS
+        if face.texture is None:
+            return signatures.of_shape(face.landmarks("dense"))
         if self.embeddings is None:
-            return texture_signature(self.face.colours(64), self.face.weights(64))
+            return signatures.of_texture(face.colours(size), face.weights(size))
         photos, renders = self.embeddings.photos, self.embeddings.renders
         return unit(unit(photos.sum(0)) + unit(renders.sum(0)))
 
@@ -111,10 +117,19 @@ def aligned_render(face: Face, yaw: float = 0, pitch: float = 0) -> Array:
     return render(face, view, (embedding.SIZE, embedding.SIZE))
 
 
-def probe_signature(probe: Probe) -> Array:
-    """What `Person.signature` is compared with, by a dot product."""
+def signature_kind(person: Person) -> str:
+    """Signatures are comparable within a kind: "shape", "texture", or an embedding's hash."""
+    if person.embeddings:
+        return person.embeddings.model
+    return "shape" if person.face.texture is None else "texture"
+
+
+def probe_signature(probe: Probe, kind: str) -> Array:
+    """What a `Person.signature` of that kind is compared with, by a dot product."""
+    if kind == "shape":
+        return signatures.of_identity(fit_identity([probe.found.landmarks], steps=2)[0])
+    if kind == "texture":
+        surface, size = Face.average().surface, signatures.TEXELS
+        lifted = lift_view(probe.photo.pixels, surface, probe.found.view, size)
+        return signatures.of_texture(lifted.texture, lifted.facing * face_mask(size))
     return probe.embedding
-
-
-def texture_signature(texture: Array, weights: Array) -> Array:
-    return unit(cv2.resize(texture.mean(2) * weights, (16, 16)).ravel())

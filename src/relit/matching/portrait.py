@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from relit.arrays import Array
+from relit.io.colour import to_grey
 from relit.networks.crop import Window, crop, inside_photo
 from relit.networks.own import portrait_window
 from relit.shape.face import Face
@@ -63,10 +64,6 @@ class Portrait:
 
     def blur(self, image: Array, millimetres: float) -> Array:
         return cv2.GaussianBlur(image, (0, 0), millimetres * self.size / SIDE_MM)
-
-
-def to_grey(image: Array) -> Array:
-    return cv2.transform(image, np.full((1, 3), 1 / 3, np.float32))
 
 
 def _noise(pixels: Array, face: Window) -> float:

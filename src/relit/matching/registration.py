@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from relit.arrays import Array, kernel
+from relit.io.colour import to_grey
 from relit.lighting.relight import FIT_SIZE, Relighting, estimate_relighting
-from relit.matching.portrait import SIDE_MM, Portrait, to_grey
+from relit.matching.portrait import SIDE_MM, Portrait
 from relit.matching.probe import Probe
 from relit.shape.face import Face
 from relit.shape.grid import fill_gaps, resample, sample, sample_uv

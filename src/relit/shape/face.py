@@ -6,8 +6,8 @@ from functools import cache, cached_property
 import numpy as np
 
 from relit.arrays import Array
-from relit.io.scan import Scan
 from relit.io.colour import to_integers
+from relit.io.scan import Scan
 from relit.shape.grid import (
     CONTROL_SIZE,
     TEXTURE_SIZE,

@@ -138,7 +138,7 @@ def _searches(pixels: Array) -> Iterator[list[Proposal]]:
     frame = Window((width - 1) / 2, (height - 1) / 2, longest)
     # Detectors miss a face that fills the frame unless there is a margin around it.
     yield propose(pixels, frame.scaled(1.15), FAR_DETECTOR, least_confidence=_WEAK_PROPOSAL)
-    yield [Proposal(frame.scaled(zoom), 0) for zoom in (1.3, 0.7)]
+    yield [Proposal(frame.scaled(zoom), 0) for zoom in (1.45, 0.65)]
     yield propose(pixels, frame.scaled(1.3), NEAR_DETECTOR, least_confidence=_WEAK_PROPOSAL)
     side = longest / 2.5
     while side > _SMALLEST_TILE / 2.5:

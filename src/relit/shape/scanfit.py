@@ -14,12 +14,12 @@ from relit.errors import InputError
 from relit.io.scan import Scan
 from relit.shape.face import Face
 from relit.shape.finder import look, steady_landmarks
-from relit.shape.grid import CONTROL_SIZE, TEXTURE_SIZE, grid_normals, resample, sample
+from relit.shape.grid import CONTROL_SIZE, TEXTURE_SIZE, grid_normals, grid_uv, resample, sample
 from relit.shape.lift import Lifted, merge
 from relit.shape.locate import Sighting, locate_face, sighting
 from relit.shape.mesh import RangeImage, cleaned, moved, range_image
 from relit.shape.pose import Pose, rotation_from
-from relit.shape.template import displacement, face_mask, layout, template
+from relit.shape.template import displacement, face_mask, layout, sample_modes, template
 
 _VIEWS = ((0, 0), (35, 0), (-35, 0), (75, 0), (-75, 0), (0, 40), (0, -30))
 _SIZE, _SIDE_MM = 320, 250.0
@@ -109,7 +109,7 @@ def _offsets(
 def _fit_modes(pictures: list[RangeImage], seen: Sighting) -> tuple[Array, Array]:
     """Identity weights, and the (4, 4) placement of that face, by point-to-plane ICP."""
     face, dense = template(), layout("dense")
-    modes = resample(face.identity.reshape(64, 64, -1), _COARSE).reshape(_COARSE**2, -1, 3)
+    modes = sample_modes(face.identity, grid_uv(_COARSE).reshape(-1, 2))
     count = modes.shape[1]
     identity, placement = np.zeros(count), np.eye(4)
     on_face = face_mask(_COARSE).ravel()

@@ -71,7 +71,7 @@ def shadow_gain(like: Tensor) -> Tensor:
 def frame_mask(like: Tensor, probability: float) -> Tensor:
     """One inside the photo's edge, which cuts through the window of a tightly cropped face."""
     x, y = coordinates(like)
-    angle, tight = uniform(like, -0.25, 0.25), uniform(like, 0.5, 1.1)
+    angle, tight = uniform(like, -0.25, 0.25), 0.5 + uniform(like, 0, 0.8) ** 2
     across = x * angle.cos() + y * angle.sin() + uniform(like, -0.1, 0.1)
     down = y * angle.cos() - x * angle.sin() + uniform(like, -0.1, 0.1)
     room = torch.minimum(tight - across.abs(), tight * uniform(like, 1, 1.3) - down.abs())
