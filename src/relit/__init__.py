@@ -1,1 +1,25 @@
 """3D-aided face recognition for dark, side-lit, shadowed, small and turned faces."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from relit.errors import RelitError as RelitError
+    from relit.gallery.gallery import Gallery as Gallery
+
+# Each public name and its module, imported on first use so that the command line starts quickly.
+_HOMES = {
+    "Gallery": "relit.gallery.gallery",
+    "RelitError": "relit.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'relit' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,75 @@
+"""The commands that run a list of probes against a gallery."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import relit
+from relit.cli import options
+from relit.cli.output import Status, counted, say
+from relit.errors import InputError
+
+
+def score(
+    gallery: options.GalleryPath,
+    probes: options.Probes,
+    output: options.Output,
+    matcher: options.Matcher = None,
+    norm: Annotated[
+        str, typer.Option(metavar="none|z|e", help="Normalise scores over the gallery.")
+    ] = "none",
+    fmr: options.Fmr = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    key_file: options.KeyFile = None,
+) -> None:
+    """Score every probe against every subject.
+
+    If it is stopped, the same command goes on from there.
+    """
+    from relit.workflows.parallel import Workers
+    from relit.workflows.scoring import score_list
+
+    people, workers = relit.Gallery(gallery, key_file=key_file), Workers(jobs, scheduler)
+    chosen = options.given(matcher=matcher, fmr=fmr)
+    result = score_list(people, probes, output, norm=norm, workers=workers, **chosen)
+    resumed = f" ({result.resumed:,} from an earlier run)" if result.resumed else ""
+    say(
+        f"Wrote {output}: {counted(result.probes, 'probe')}{resumed} against "
+        f"{counted(result.subjects, 'subject')}; {result.not_acquired:,} not acquired, "
+        f"{counted(result.bad_rows, 'bad row')}"
+    )
+    raise typer.Exit(Status.ERROR if result.bad_rows else 0)
+
+
+def calibrate(
+    gallery: options.GalleryPath,
+    probes: Annotated[Path | None, typer.Argument(help="A CSV of subject and path.")] = None,
+    fmr: options.Fmr = None,
+    matcher: options.Matcher = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Go back to relit's thresholds.")] = False,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    key_file: options.KeyFile = None,
+) -> None:
+    """Refit the gallery's thresholds on your own photos."""
+    from relit.evaluation.calibrate import calibrate
+    from relit.workflows.parallel import Workers
+
+    if reset == (probes is not None):
+        raise InputError("Give either a list of probes or --reset.")
+    people = relit.Gallery(gallery, key_file=key_file)
+    if probes is None:
+        people.set_calibration({})
+        say(f"{gallery} uses relit's own thresholds")
+        return
+    chosen = options.given(matcher=matcher, fmr=fmr)
+    result = calibrate(people, probes, workers=Workers(jobs, scheduler), **chosen)
+    for each in result.scales:
+        say(
+            f"{each.scale}: threshold {each.threshold:.4f} from {each.impostors:,} impostor "
+            f"scores; it misses {each.missed:,} of {counted(each.genuine, 'genuine pair')}"
+        )
+    say(f"Calibrated {gallery}; {counted(result.bad_rows, 'bad row')}")
+    raise typer.Exit(Status.ERROR if result.bad_rows else 0)

@@ -1,0 +1,31 @@
+"""The `models` command."""
+
+from typing import Annotated
+
+import typer
+
+from relit.cli.output import Status, say
+from relit.errors import ModelError
+
+
+def models(
+    fetch: Annotated[bool, typer.Option("--fetch", help="Download the absent files.")] = False,
+) -> None:
+    """List, check and fetch the model files.
+
+    Exits with 2 if a file is damaged, or if one that relit cannot do without cannot be fetched.
+    """
+    from relit.networks.manifest import MANIFEST, checked_path, model_folder
+
+    say(f"Models in {model_folder()} (set RELIT_MODELS to change it)")
+    failed = False
+    for model in MANIFEST:
+        try:
+            state = "ok" if (fetch or model.path.exists()) and checked_path(model) else "absent"
+        except ModelError as error:
+            say(str(error), err=True)
+            state = "damaged" if model.path.exists() else "absent"
+            failed |= model.required or model.path.exists()
+        optional = "" if model.required else ", optional"
+        say(f"{state:8}{model.name}: {model.purpose}, {model.licence}{optional}")
+    raise typer.Exit(Status.ERROR if failed else 0)

@@ -1,0 +1,99 @@
+"""The commands that change and show who is enrolled."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import relit
+from relit.cli import options
+from relit.cli.output import Status, counted, say, say_json
+from relit.errors import InputError
+
+_BARE = "as shape only, with no texture"
+
+
+def enroll(
+    gallery: options.GalleryPath,
+    subject: Annotated[str | None, typer.Argument(help="The person's name.")] = None,
+    files: Annotated[list[Path] | None, typer.Argument(help="A scan, photos, or both.")] = None,
+    listed: Annotated[
+        Path | None, typer.Option("--list", help="A CSV of subject,path[,depth,fx,fy,cx,cy].")
+    ] = None,
+    texture: Annotated[Path | None, typer.Option(help="The scan's texture image.")] = None,
+    depth: Annotated[Path | None, typer.Option(help="A depth image aligned to the photo.")] = None,
+    camera: Annotated[
+        str | None, typer.Option(metavar="FX,FY,CX,CY", help="The depth camera, in pixels.")
+    ] = None,
+    shape_only: Annotated[bool, typer.Option("--shape-only", help="Keep no texture.")] = False,
+    face: options.Face = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Enrol a known name anew.")] = False,
+    consent: Annotated[str | None, typer.Option(help="A note of how the person agreed.")] = None,
+    expires: Annotated[
+        str | None, typer.Option(metavar="DATE", help="When to erase them, such as 2031-12-31.")
+    ] = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    key_file: options.KeyFile = None,
+) -> None:
+    """Enrol a person from a scan, depth or photos, or a whole list."""
+    people = relit.Gallery(gallery, key_file=key_file)
+    common = options.given(
+        camera=camera, shape_only=shape_only, replace=replace, consent=consent, expires=expires
+    )
+    single = options.given(texture=texture, depth=depth, face=face)
+    if subject is not None and listed is None and scheduler is None:
+        entry = people.enroll(subject, *files or (), **single, **common)
+        say(f"Enrolled {entry.subject}" + ("" if entry.textured else f" {_BARE}"))
+        return
+    if listed is None or subject is not None or single:
+        raise InputError(
+            "Give either SUBJECT and FILES (with any --texture, --depth or --face), "
+            "or --list (with any --scheduler)."
+        )
+    from relit.workflows.enrolling import enroll_list
+    from relit.workflows.parallel import Workers
+
+    result = enroll_list(people, listed, workers=Workers(jobs, scheduler), **common)
+    bare = sum(not entry.textured for entry in result.entries)
+    enrolled = counted(len(result.entries), "subject")
+    aside = f" ({bare:,} {_BARE})" if bare else ""
+    say(f"Enrolled {enrolled}{aside}; {len(result.problems):,} refused")
+    raise typer.Exit(Status.ERROR if result.problems else 0)
+
+
+def list_people(
+    gallery: options.GalleryPath, json: options.Json = False, key_file: options.KeyFile = None
+) -> None:
+    """Show who is enrolled, one a line."""
+    for entry in relit.Gallery(gallery, key_file=key_file).list():
+        if json:
+            say_json(entry.to_dict())
+            continue
+        cells = [
+            entry.subject,
+            "textured" if entry.textured else "shape only",
+            f"enrolled {entry.enrolled:%Y-%m-%d}",
+            f"expires {entry.expires:%Y-%m-%d %H:%M} UTC" if entry.expires else None,
+            entry.consent and f"consent: {entry.consent}",
+        ]
+        say("\t".join(filter(None, cells)))
+
+
+def remove(
+    gallery: options.GalleryPath, subject: options.Subject, key_file: options.KeyFile = None
+) -> None:
+    """Erase a person's face and name from the gallery."""
+    relit.Gallery(gallery, key_file=key_file).remove(subject)
+    say(f"Removed {subject}")
+
+
+def export(
+    gallery: options.GalleryPath,
+    subject: options.Subject,
+    output: options.Output,
+    key_file: options.KeyFile = None,
+) -> None:
+    """Write a person's textured mesh, as .glb or .obj."""
+    relit.Gallery(gallery, key_file=key_file).export(subject, output)
+    say(f"Wrote {output}")

@@ -1,0 +1,87 @@
+"""What a gallery knows of a person besides their face, and the checks on it."""
+
+import unicodedata
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+
+from relit.errors import GalleryError, InputError
+
+_LONGEST_SUBJECT, _LONGEST_CONSENT = 200, 2000
+
+
+class UnknownSubjectError(GalleryError):
+    """Nobody of this name is enrolled, or their enrolment has expired."""
+
+
+class AlreadyEnrolledError(GalleryError):
+    """The name is taken, and replacing was not asked for."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An enrolled person. Times are in UTC, and `textured` is false for a bare shape."""
+
+    subject: str
+    enrolled: datetime
+    textured: bool
+    consent: str | None = None
+    expires: datetime | None = None
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires is not None and self.expires <= datetime.now(UTC)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON holds them."""
+        return {
+            "subject": self.subject,
+            "enrolled": self.enrolled.isoformat(),
+            "textured": self.textured,
+            "consent": self.consent,
+            "expires": self.expires and self.expires.isoformat(),
+        }
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Entry":
+        enrolled, expires = (
+            fields[name] and datetime.fromisoformat(fields[name])
+            for name in ("enrolled", "expires")
+        )
+        return cls(fields["subject"], enrolled, fields["textured"], fields["consent"], expires)
+
+
+def subject_name(subject: str) -> str:
+    """A name in its one stored form: trimmed, in Unicode NFC, and otherwise as typed."""
+    return _line(subject, "A subject's name", _LONGEST_SUBJECT)
+
+
+def consent_note(consent: str | None) -> str | None:
+    return None if consent is None else _line(consent, "A note of consent", _LONGEST_CONSENT)
+
+
+def expiry_time(expires: datetime | date | str | None) -> datetime | None:
+    """Read a moment to come. A date means its start, and a time with no zone is in UTC."""
+    if expires is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(str(expires).strip())
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"The expiry {expires!r} is not a date such as 2031-12-31 or 2031-12-31T18:00+01:00."
+        ) from None
+    if moment <= datetime.now(UTC):
+        raise InputError(f"The expiry {expires} has passed already.")
+    return moment
+
+
+def _line(text: str, what: str, longest: int) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"{what} is text, not {type(text).__name__}.")
+    text = unicodedata.normalize("NFC", text.strip())
+    if not 0 < len(text) <= longest:
+        raise InputError(f"{what} has 1 to {longest} characters, not {len(text)}.")
+    if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text):
+        raise InputError(f"{what} is one line without control characters, not {text!r}.")
+    return text

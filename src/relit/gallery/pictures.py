@@ -1,0 +1,72 @@
+"""Pictures of what was compared. They show the enrolled face, so guard them as the gallery."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from relit.arrays import Array
+from relit.gallery.results import Verification
+from relit.io.colour import to_integers
+from relit.matching.pair import Pair
+from relit.networks.crop import crop
+from relit.networks.own import portrait_window
+from relit.shape.picture import render
+
+PANEL_SIDE = 256
+_CAPTION_HEIGHT = 28
+_LONGEST_SIDE = 1600
+_DIFFERENCE_GAIN = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """A verification with four uint8 (256, 256, 3) RGB pictures of the photo's face window.
+
+    `difference` is between the photo and the relit face where both show, three times as bright.
+    """
+
+    verification: Verification
+    photo: Array
+    posed: Array
+    relit: Array
+    difference: Array
+
+    @classmethod
+    def of(cls, verification: Verification, pair: Pair) -> "Explanation":
+        window, face = portrait_window(pair.probe.found.window), pair.person.face
+        view, shape = pair.view.transformed(window.to_crop(PANEL_SIDE)), (PANEL_SIDE, PANEL_SIDE)
+        photo = crop(pair.probe.photo.pixels, window, PANEL_SIDE)
+        posed, relit = (render(face, view, shape, texture=each) for each in (None, pair.relit))
+        compared = render(face, view, shape, texture=np.dstack([pair.weights] * 3), backdrop=0)
+        difference = np.abs(photo - relit) * compared * _DIFFERENCE_GAIN
+        return cls(verification, *map(to_integers, (photo, posed, relit, difference)))
+
+    def __bool__(self) -> bool:
+        return bool(self.verification)
+
+    def picture(self) -> Array:
+        """The four side by side, with captions."""
+        panels = {
+            "photo": self.photo,
+            "posed face": self.posed,
+            "relit face": self.relit,
+            f"difference (x{_DIFFERENCE_GAIN})": self.difference,
+        }
+        return np.hstack([captioned(panel, text) for text, panel in panels.items()])
+
+
+def captioned(picture: Array, text: str) -> Array:
+    """Put a line of ASCII text above a uint8 RGB picture."""
+    strip = np.full((_CAPTION_HEIGHT, picture.shape[1], 3), 255, np.uint8)
+    cv2.putText(strip, text, (6, 19), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
+    return np.vstack([strip, picture])
+
+
+def relit_in_frame(pair: Pair) -> Array:
+    """The enrolled face posed and lit as in the photo, on grey, in the photo's frame."""
+    shape = np.array(pair.probe.photo.pixels.shape[:2])
+    zoom = min(1.0, _LONGEST_SIDE / shape.max())
+    view = pair.view.transformed(np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2]]))
+    size = tuple(round(side * zoom) for side in shape.tolist())
+    return to_integers(render(pair.person.face, view, size, texture=pair.relit))

@@ -1,0 +1,97 @@
+"""What a person is enrolled from, and which way of enrolling that calls for."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from relit.arrays import Array
+from relit.errors import InputError
+from relit.gallery import enrolment
+from relit.io.depth import Camera, read_depth, scan_from_depth
+from relit.io.files import PathLike
+from relit.io.photo import PhotoLike
+from relit.io.scan import Scan, is_scan, read_scan, read_scan_bytes
+from relit.matching.person import Person
+
+_log = logging.getLogger("relit")
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A scan or photo in memory. `name` only tells the format: no file is ever opened for it."""
+
+    name: str
+    content: bytes
+
+
+Source: TypeAlias = PhotoLike | Upload | Scan
+CameraLike: TypeAlias = Camera | str | Sequence[float]
+
+
+def as_camera(camera: CameraLike | None) -> Camera | None:
+    if camera is None or isinstance(camera, Camera):
+        return camera
+    return Camera.parse(camera if isinstance(camera, str) else ",".join(map(str, camera)))
+
+
+@dataclass(frozen=True)
+class Sources:
+    """One scan or depth image, photos, or both. The first photo is the depth image's own."""
+
+    files: Sequence[Source]
+    texture: PhotoLike | None = None
+    depth: PathLike | bytes | Array | None = None
+    camera: Camera | None = None
+    shape_only: bool = False
+    face: int | None = None
+
+    def person(self) -> Person:
+        scans = [file for file in self.files if _is_scan(file)]
+        photos = [_photo(file) for file in self.files if not _is_scan(file)]
+        if len(scans) + (self.depth is not None) > 1:
+            raise InputError("Enrol from one scan or one depth image; photos may come with it.")
+        if self.texture is not None and not scans:
+            raise InputError("--texture belongs to a scan. Give photos as files of their own.")
+        if self.face is not None and (scans or self.depth is not None):
+            raise InputError("--face picks a face only when enrolling from photos alone.")
+        if self.camera and self.depth is None:
+            _log.warning("The camera is used only with a depth image, so it is left out")
+        if scans:
+            person = enrolment.person_from_scan(self._scan(scans[0], bool(photos)), photos)
+        elif self.depth is not None:
+            person = self._from_depth(read_depth(self.depth), photos)
+        elif photos:
+            person = enrolment.person_from_photos(photos, face=self.face)
+        else:
+            raise InputError("Give a scan, a depth image or photos to enrol from.")
+        return enrolment.shape_only(person) if self.shape_only else person
+
+    def _scan(self, file: Source, has_photos: bool) -> Scan:
+        bare = self.shape_only or (has_photos and self.texture is None)
+        if isinstance(file, Upload):
+            if not isinstance(self.texture, bytes | None):
+                raise InputError("The texture of an uploaded scan must be bytes.")
+            return read_scan_bytes(file.content, file.name, texture=self.texture, shape_only=bare)
+        if isinstance(file, str | os.PathLike):
+            return read_scan(file, texture=self.texture, shape_only=bare)
+        if not isinstance(file, Scan) or self.texture is not None:
+            raise InputError("A Scan carries its own texture; give it to `read_scan`.")
+        return file
+
+    def _from_depth(self, depth: Array, photos: list[PhotoLike]) -> Person:
+        if len(photos) > 1:
+            return enrolment.person_from_scan(scan_from_depth(depth, self.camera), photos)
+        name = str(self.depth) if isinstance(self.depth, str | os.PathLike) else "the depth image"
+        return enrolment.person_from_depth(depth, self.camera, *photos, name=name)
+
+
+def _is_scan(file: Source) -> bool:
+    name = file.name if isinstance(file, Upload) else file
+    return is_scan(name) if isinstance(name, str | os.PathLike) else isinstance(file, Scan)
+
+
+def _photo(file: Source) -> PhotoLike:
+    assert not isinstance(file, Scan)
+    return bytes(file.content) if isinstance(file, Upload) else file

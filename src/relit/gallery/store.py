@@ -1,0 +1,193 @@
+"""People in the database: a small card for each, which searches read, and a large template."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from relit.arrays import Array
+from relit.errors import GalleryError
+from relit.gallery.database import PAGE_BYTES, Database
+from relit.gallery.entries import AlreadyEnrolledError, Entry, UnknownSubjectError
+from relit.gallery.seal import BrokenSealError
+
+# SQLite wipes a deleted record, but not the copies that it left behind while it balanced its
+# trees. Only a record's first page is ever copied so, and that page holds nothing but this.
+_PADDING = bytes(PAGE_BYTES)
+_CARDS_A_TRANSACTION = 2000
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Card:
+    """`signature` serves shortlists among cards of its `kind`. `id` names this one enrolment."""
+
+    entry: Entry
+    kind: str
+    signature: Array
+    id: int = 0
+
+
+class Store:
+    """Every method is atomic, and safe beside other threads and processes."""
+
+    def __init__(self, path: Path, key: bytes | None = None) -> None:
+        self.database = Database(path, key)
+
+    def add(
+        self,
+        people: Iterable[tuple[Card, bytes]],
+        *,
+        models: Mapping[str, str],
+        replacing: bool = False,
+    ) -> None:
+        """Store cards with their templates, and note the `models` that made them, by hash."""
+        self.database.create()
+        self.purge()
+        with self.database.transaction(write=True) as connection:
+            for card, template in people:
+                if earlier := self._find(connection, card.entry.subject):
+                    if not replacing and not earlier.entry.has_expired:
+                        raise self._taken(card.entry.subject)
+                    _delete(connection, earlier.id)
+                self._insert(connection, card, template)
+            known = self.database.settings.get("models", {})
+            if not models.keys() <= known.keys():
+                self.database.change_setting(connection, "models", {**known, **models})
+
+    def check_vacant(self, subject: str) -> None:
+        if self.database.exists():
+            with suppress(UnknownSubjectError):
+                self.card(subject)
+                raise self._taken(subject)
+
+    def remove(self, subject: str) -> Card:
+        with self.database.transaction(write=True) as connection:
+            if not (card := self._find(connection, subject)):
+                raise self._unknown(subject)
+            _delete(connection, card.id)
+        self.purge()
+        return card
+
+    def purge(self) -> None:
+        """Erase whoever has expired. Where the file cannot be written, they are only hidden."""
+        with self.database.transaction() as connection:
+            due = self._select(connection, "expires <= ?", [time.time()])
+        if expired := [card.id for card in due if card.entry.has_expired]:
+            with suppress(GalleryError), self.database.transaction(write=True) as connection:
+                for each in expired:
+                    _delete(connection, each)
+
+    def card(self, subject: str) -> Card:
+        self.purge()
+        with self.database.transaction() as connection:
+            card = self._find(connection, subject)
+        if card is None or card.entry.has_expired:
+            raise self._unknown(subject)
+        return card
+
+    def ids(self) -> Array:
+        """Every enrolment's id, in order."""
+        with self.database.transaction() as connection:
+            rows = connection.execute("SELECT id FROM cards")
+            ids = [each for (each,) in rows]
+            if not all(type(each) is int for each in ids):
+                raise BrokenSealError
+        return np.sort(np.array(ids, np.int64))
+
+    def cards(self, ids: Sequence[int] | Array) -> Iterator[Card]:
+        """The cards of these ids, less the removed and expired. Writers get turns in between."""
+        for start in range(0, len(ids), _CARDS_A_TRANSACTION):
+            some = [int(each) for each in ids[start : start + _CARDS_A_TRANSACTION]]
+            with self.database.transaction() as connection:
+                cards = self._select(connection, f"id IN ({','.join('?' * len(some))})", some)
+            yield from (card for card in cards if not card.entry.has_expired)
+
+    def template(self, card: Card) -> bytes:
+        with self.database.transaction() as connection:
+            query = "SELECT template FROM templates WHERE id = ?"
+            if row := connection.execute(query, [card.id]).fetchone():
+                return self._opened(row[0], b"template %d" % card.id)
+            if self._select(connection, "id = ?", [card.id]):
+                raise BrokenSealError
+        raise self._unknown(card.entry.subject)
+
+    def update(self, card: Card) -> None:
+        """Keep a card's new signature."""
+        with self.database.transaction(write=True) as connection:
+            query = "UPDATE cards SET card = ? WHERE id = ?"
+            connection.execute(query, [self._sealed_card(card), card.id])
+
+    def version(self) -> tuple[Any, ...]:
+        """A value that changes whenever any process changes the gallery."""
+        with self.database.transaction() as connection:
+            (by_others,) = connection.execute("PRAGMA data_version").fetchone()
+            return connection, by_others, connection.total_changes
+
+    def setting(self, name: str) -> dict[str, Any]:
+        with self.database.transaction():
+            return self.database.settings.get(name, {})
+
+    def change_setting(self, name: str, value: dict[str, Any]) -> None:
+        with self.database.transaction(write=True) as connection:
+            self.database.change_setting(connection, name, value)
+
+    def _insert(self, connection: sqlite3.Connection, card: Card, template: bytes) -> None:
+        # An id from the clock is never used again, even by a gallery restored from a backup.
+        (last,) = connection.execute("SELECT coalesce(max(id), 0) FROM cards").fetchone()
+        card = replace(card, id=max(time.time_ns(), last + 1))
+        tag, expires = self.database.seal.tag(card.entry.subject), card.entry.expires
+        row = card.id, tag, expires and expires.timestamp(), self._sealed_card(card)
+        connection.execute("INSERT INTO cards VALUES (?, ?, ?, ?)", row)
+        sealed = self._sealed(template, b"template %d" % card.id)
+        connection.execute("INSERT INTO templates VALUES (?, ?)", [card.id, sealed])
+
+    def _find(self, connection: sqlite3.Connection, subject: str) -> Card | None:
+        cards = self._select(connection, "tag = ?", [self.database.seal.tag(subject)])
+        if cards and cards[0].entry.subject != subject:
+            raise BrokenSealError
+        return cards[0] if cards else None
+
+    def _select(self, connection: sqlite3.Connection, where: str, values: list[Any]) -> list[Card]:
+        cards = []
+        rows = connection.execute(f"SELECT id, card FROM cards WHERE {where}", values).fetchall()
+        for number, sealed in rows:
+            text, _, signature = self._opened(sealed, b"card %a" % number).partition(b"\n")
+            fields = json.loads(text.decode())
+            entry = Entry.from_dict(fields)
+            cards.append(Card(entry, fields["kind"], np.frombuffer(signature, "<f4"), number))
+        return cards
+
+    def _sealed_card(self, card: Card) -> bytes:
+        text = json.dumps({**card.entry.to_dict(), "kind": card.kind}, ensure_ascii=False)
+        content = text.encode() + b"\n" + card.signature.astype("<f4").tobytes()
+        return self._sealed(content, b"card %a" % card.id)
+
+    def _sealed(self, content: bytes, place: bytes) -> bytes:
+        return _PADDING + self.database.seal.seal(content, place)
+
+    def _opened(self, sealed: object, place: bytes) -> bytes:
+        if not isinstance(sealed, bytes) or not sealed.startswith(_PADDING):
+            raise BrokenSealError
+        return self.database.seal.open(sealed[len(_PADDING) :], place)
+
+    def _unknown(self, subject: str) -> UnknownSubjectError:
+        return UnknownSubjectError(
+            f"{subject!r} is not enrolled in {self.database.path}. `relit list` shows who is."
+        )
+
+    def _taken(self, subject: str) -> AlreadyEnrolledError:
+        return AlreadyEnrolledError(
+            f"{subject!r} is enrolled in {self.database.path} already. Give --replace to enrol "
+            "them anew."
+        )
+
+
+def _delete(connection: sqlite3.Connection, card_id: int) -> None:
+    connection.execute("DELETE FROM cards WHERE id = ?", [card_id])
+    connection.execute("DELETE FROM templates WHERE id = ?", [card_id])

@@ -1,0 +1,110 @@
+"""From a false match rate to a threshold, by a model of how high impostors score."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from relit.arrays import Array
+from relit.errors import InputError
+from relit.io.files import write_file
+from relit.networks.runtime import ASSETS
+
+THRESHOLDS_FILE = ASSETS / "thresholds.json"
+DEFAULT_FMR = 1e-3
+DEFAULT_FPIR = 1e-2
+FEWEST_SCORES = 30
+
+_FEWEST_FALSE_MATCHES = 3  # The rule of three: fewer cannot show a rate.
+_KNOTS = 24
+_TAIL_SHARE = 1 / 200
+
+
+@dataclass(frozen=True)
+class Tail:
+    """Of `count` impostor scores, `above[i]` lay above `scores[i]`, in rising order of score.
+
+    Past the last of them the rate falls by a factor of e for each `decay` of score. Such an
+    exponential tail is heavier than a normal one, so it errs towards refusing.
+    """
+
+    count: int
+    above: list[int]
+    scores: list[float]
+    decay: float
+
+    def supports(self, rate: float) -> bool:
+        return supports(self.count, rate)
+
+    def threshold(self, rate: float) -> float:
+        """The lowest score that matches at this false match rate, extrapolated if need be."""
+        rarity, knots = -np.log(rate), self._rarities()
+        score = np.interp(rarity, knots, self.scores) + self.decay * max(rarity - knots[-1], 0)
+        return float(np.nextafter(score, np.inf))
+
+    def rarity(self, score: float) -> float:
+        """Minus the logarithm of the share of impostors above a score; alike for every scale."""
+        beyond = max(score - self.scores[-1], 0) / max(self.decay, 1e-12)
+        return float(np.interp(score, self.scores, self._rarities()) + beyond)
+
+    def _rarities(self) -> Array:
+        return np.log(self.count / np.array(self.above))
+
+
+def supports(count: int, rate: float) -> bool:
+    """Tell whether this many impostor scores can show a false match rate."""
+    return count >= FEWEST_SCORES and round(count * rate, 6) >= _FEWEST_FALSE_MATCHES
+
+
+def check_rate(rate: float, name: str) -> None:
+    if not 0 < rate < 1:
+        raise InputError(f"--{name} is a fraction above 0 and below 1, such as 0.001, not {rate}.")
+
+
+def check_support(count: int, rate: float, source: str) -> None:
+    """Refuse a false match rate that `count` impostor scores from `source` cannot show."""
+    if not supports(count, rate):
+        needed = max(np.ceil(round(_FEWEST_FALSE_MATCHES / rate, 6)), FEWEST_SCORES)
+        raise InputError(
+            f"A false match rate of {rate:g} needs {needed:,.0f} scores of different people, and "
+            f"{source} has {count:,}. Give a higher --fmr, or `relit calibrate` on more photos."
+        )
+
+
+def rate_per_comparison(fpir: float, people: int) -> float:
+    """The false match rate at which a stranger matches any of `people` at the rate `fpir`."""
+    return float(-np.expm1(np.log1p(-fpir) / people))
+
+
+def fit_tail(impostor_scores: Array) -> Tail:
+    """Summarise scores of pairs of different people. Those that are not finite are left out."""
+    scores = np.asarray(impostor_scores, np.float64)
+    falling = np.sort(scores[np.isfinite(scores)])[::-1]
+    count = len(falling)
+    if count < FEWEST_SCORES:
+        raise InputError(f"A threshold needs {FEWEST_SCORES} impostor scores; there are {count}.")
+    decades = np.floor(count / 10.0 ** np.arange(1, 10))
+    ranks = np.append(np.geomspace(_FEWEST_FALSE_MATCHES, count - 1, _KNOTS).round(), decades)
+    above = np.unique(ranks[ranks >= _FEWEST_FALSE_MATCHES]).astype(int)[::-1]
+    top = max(round(count * _TAIL_SHARE), min(FEWEST_SCORES, count // 4))
+    decay = np.mean(falling[:top] - falling[top])
+    return Tail(count, above.tolist(), falling[above].tolist(), float(decay))
+
+
+@cache
+def shipped_tails() -> dict[str, Tail]:
+    """The tails that come with relit, by the names of `relit.matching.matchers.score_scale`."""
+    return {scale: Tail(**tail) for scale, tail in json.loads(THRESHOLDS_FILE.read_text()).items()}
+
+
+def write_tails(impostor_scores: Mapping[str, Array], path: Path = THRESHOLDS_FILE) -> None:
+    """Fit a tail for each scale, and write the file that `shipped_tails` reads."""
+    lines = [
+        f"{json.dumps(scale)}: {json.dumps(asdict(fit_tail(scores)))}"
+        for scale, scores in sorted(impostor_scores.items())
+    ]
+    write_file(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+    shipped_tails.cache_clear()

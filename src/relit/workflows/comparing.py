@@ -1,0 +1,135 @@
+"""Many probes against a whole gallery. Workers get photos and ids, never a probe's label."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from relit.arrays import Array
+from relit.errors import GalleryError, InputError, NotAcquiredError
+from relit.gallery.gallery import Gallery
+from relit.gallery.store import Card
+from relit.matching.matchers import score_scale
+from relit.matching.pair import Pair
+from relit.matching.probe import Probe, acquire
+from relit.shape.landmarks import View
+from relit.shape.picture import render
+from relit.shape.pose import Pose
+from relit.workflows.parallel import Workers
+
+_MOST_PROBES_A_TASK, _FEWEST_TASKS = 16, 32
+_HELD_PIXEL_BYTES = 200_000_000
+_RENDER_SIDE = 320
+
+Shown = Path | int | InputError
+"""A probe: a photo's path, the id of an enrolled face to draw, or what is wrong with its row."""
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """A probe's (N,) scores, NaN where not acquired. `problem` is set if it could not be read."""
+
+    scores: Array
+    problem: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The N people of a gallery, by name, with their enrolments' ids and their score scales."""
+
+    subjects: list[str]
+    ids: Array
+    scales: Array
+
+    @classmethod
+    def of(cls, gallery: Gallery, matcher: str) -> "Columns":
+        gallery.judge(matcher)
+        gallery.store.purge()
+        scales: dict[str, str] = {}
+        people = []
+        for card in gallery.store.cards(gallery.store.ids()):
+            if card.kind not in scales:
+                scales[card.kind] = score_scale(matcher, gallery.people.of(card))
+            people.append((card.entry.subject, card.id, scales[card.kind]))
+        if not people:
+            raise GalleryError(f"Nobody is enrolled in {gallery.path}.")
+        subjects, ids, names = zip(*sorted(people), strict=True)
+        return cls(list(subjects), np.array(ids), np.array(names))
+
+    def by_scale(self) -> dict[str, Array]:
+        """The columns of each scale."""
+        return {str(each): np.flatnonzero(self.scales == each) for each in np.unique(self.scales)}
+
+
+def compare(
+    gallery: Gallery, ids: Array, probes: Sequence[Shown], matcher: str, workers: Workers
+) -> Generator[Row, None, None]:
+    """Yield each probe's scores against the enrolments `ids`, in order."""
+    size = int(np.clip(len(probes) // _FEWEST_TASKS, 1, _MOST_PROBES_A_TASK))
+    tasks = [probes[start : start + size] for start in range(0, len(probes), size)]
+    job = _Job(gallery.path.absolute(), gallery.key, ids, matcher)
+    with closing(workers.map(job, tasks)) as results:
+        for rows in results:
+            yield from rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Job:
+    path: Path
+    key: bytes | None
+    ids: Array
+    matcher: str
+
+    def __call__(self, shown: Sequence[Shown]) -> list[Row]:
+        """Probes are held together, so that each person is decoded once for all of them."""
+        gallery = _opened(self.path, self.key)
+        rows: list[Row] = []
+        held: list[tuple[Probe, Row]] = []
+        for each in shown:
+            row = Row(np.full(len(self.ids), np.nan))
+            try:
+                with suppress(NotAcquiredError):
+                    held.append((self._acquire(gallery, each), row))
+            except InputError as error:
+                row = Row(row.scores, str(error))
+            rows.append(row)
+            if sum(probe.photo.pixels.nbytes for probe, _ in held) > _HELD_PIXEL_BYTES:
+                self._fill(gallery, held)
+                held = []
+        if held:
+            self._fill(gallery, held)
+        return rows
+
+    def _acquire(self, gallery: Gallery, shown: Shown) -> Probe:
+        if isinstance(shown, InputError):
+            raise shown
+        if isinstance(shown, Path):
+            return acquire(shown)
+        (card,) = self._cards(gallery, np.array([shown]))
+        view = View(Pose.looking(_RENDER_SIDE, side_mm=300))
+        return acquire(render(gallery.people.of(card).face, view, (_RENDER_SIDE, _RENDER_SIDE)))
+
+    def _fill(self, gallery: Gallery, held: list[tuple[Probe, Row]]) -> None:
+        judge = gallery.judge(self.matcher)
+        columns = {each: column for column, each in enumerate(self.ids.tolist())}
+        for card in self._cards(gallery, self.ids):
+            person = gallery.people.of(card)
+            for probe, row in held:
+                with suppress(NotAcquiredError):
+                    row.scores[columns[card.id]] = judge.score(Pair(probe, person))
+
+    def _cards(self, gallery: Gallery, ids: Array) -> Iterator[Card]:
+        count = 0
+        for card in gallery.store.cards(ids):
+            count += 1
+            yield card
+        if count != len(ids):
+            raise GalleryError(f"Someone left {self.path} while it was being scored. Start again.")
+
+
+@lru_cache(maxsize=1)
+def _opened(path: Path, key: bytes | None) -> Gallery:
+    return Gallery(path, key=key)

@@ -1,0 +1,58 @@
+"""A run from enrolment to decision that needs none of the user's files."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from relit.arrays import Array, unit
+from relit.gallery.gallery import Gallery
+from relit.gallery.pictures import captioned
+from relit.gallery.results import Verification
+from relit.io.colour import to_integers, to_linear, to_srgb
+from relit.io.files import PathLike
+from relit.io.photo import read_photo, write_photo
+from relit.shape.face import Face
+from relit.shape.landmarks import View
+from relit.shape.picture import render
+from relit.shape.pose import Pose
+
+_SIDE = 256
+
+
+def portraits() -> dict[str, Array]:
+    """Two public-domain portraits, from scikit-image (NASA) and matplotlib (US Navy)."""
+    from matplotlib.cbook import get_sample_data
+    from skimage.data import astronaut
+
+    hopper = read_photo(str(get_sample_data("grace_hopper.jpg", asfileobj=False)))
+    return {"Eileen Collins": astronaut(), "Grace Hopper": hopper.pixels}
+
+
+def side_lit(face: Face, *, yaw: float = 20, seed: int = 0) -> Array:
+    """A synthetic probe: the face turned, lit from the side that it turns to, and noisy."""
+    colours, light = face.colours(), unit(np.array([-np.copysign(1.2, yaw), 0.3, 0.7], np.float32))
+    shading = 0.06 + 0.8 * np.maximum(face.surface.normals(len(colours)) @ light, 0)
+    texture = to_srgb(to_linear(colours) * shading[..., None])
+    view = View(Pose.looking(_SIDE, yaw=yaw, side_mm=300))
+    image = render(face, view, (_SIDE, _SIDE), texture=texture, backdrop=0.15)
+    return to_integers(image + np.random.default_rng(seed).normal(0, 0.01, image.shape))
+
+
+def run_demo(output: PathLike) -> list[tuple[str, Verification]]:
+    """Enrol both portraits, verify a render of each as both, and draw what was compared.
+
+    Returns who each render shows, and the result.
+    """
+    trials, rows = [], []
+    with tempfile.TemporaryDirectory() as folder, Gallery(Path(folder) / "demo.db") as gallery:
+        names = [gallery.enroll(name, photo).subject for name, photo in portraits().items()]
+        for shown, yaw in zip(names, (20, -20), strict=True):
+            probe = side_lit(gallery.person(shown).face, yaw=yaw)
+            for claimed in names:
+                explanation = gallery.explain(claimed, probe)
+                trials.append((shown, explanation.verification))
+                caption = f"Render of {shown} as {claimed}: {explanation.verification}"
+                rows.append(captioned(explanation.picture(), caption))
+    write_photo(output, np.vstack(rows))
+    return trials

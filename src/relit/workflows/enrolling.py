@@ -1,0 +1,106 @@
+"""Enrolling everyone in a list."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import partial
+
+from relit.errors import InputError
+from relit.gallery.entries import (
+    AlreadyEnrolledError,
+    Entry,
+    consent_note,
+    expiry_time,
+    subject_name,
+)
+from relit.gallery.gallery import Gallery
+from relit.gallery.sources import CameraLike, Sources, as_camera
+from relit.io.files import PathLike
+from relit.io.lists import EnrolmentRow, read_enrolment_list
+from relit.matching.person import Person
+from relit.workflows.parallel import ALL_CORES, Workers
+from relit.workflows.progress import tracked
+
+_log = logging.getLogger("relit")
+
+
+@dataclass(frozen=True)
+class EnrolledList:
+    """Who was enrolled, and a message for each refusal that names its lines."""
+
+    entries: list[Entry]
+    problems: list[str]
+
+
+def enroll_list(
+    gallery: Gallery,
+    path: PathLike,
+    *,
+    camera: CameraLike | None = None,
+    shape_only: bool = False,
+    replace: bool = False,
+    consent: str | None = None,
+    expires: datetime | date | str | None = None,
+    workers: Workers = ALL_CORES,
+) -> EnrolledList:
+    """Enrol each subject from all of their rows, or not at all; the others go on."""
+    consent, expires = consent_note(consent), expiry_time(expires)
+    result = EnrolledList([], [])
+
+    def refuse(rows: Sequence[EnrolmentRow], problem: object) -> None:
+        lines = f"line{'s' * (len(rows) > 1)} {', '.join(str(row.line) for row in rows)}"
+        named = [row.problem for row in rows if row.problem]
+        message = " ".join(named) or f"{path}, {lines}: {problem}"
+        result.problems.append(f"Refused {rows[0].subject!r}: {message}")
+        _log.error("%s", result.problems[-1])
+
+    by_subject = defaultdict(list)
+    for row in read_enrolment_list(path, camera=as_camera(camera)):
+        try:
+            by_subject[subject_name(row.subject)].append(row)
+        except InputError as error:
+            refuse([row], error)
+    if gallery.store.database.exists():
+        gallery.store.purge()  # A wrong key shows now, before any work.
+    accepted = {}
+    for subject, rows in by_subject.items():
+        try:
+            if any(row.problem for row in rows):
+                raise InputError
+            if not replace:
+                gallery.store.check_vacant(subject)
+            accepted[subject] = _sources(rows, shape_only)
+        except (InputError, AlreadyEnrolledError) as error:
+            refuse(rows, error)
+
+    add = partial(gallery.add, replace=replace, consent=consent, expires=expires)
+    with closing(workers.map(_person_or_problem, list(accepted.values()))) as people:
+        made = tracked(people, "Enrolling", total=len(accepted))
+        for subject, person in zip(accepted, made, strict=True):
+            try:
+                if isinstance(person, InputError):
+                    refuse(by_subject[subject], person)
+                else:
+                    result.entries.append(add(subject, person))
+            except AlreadyEnrolledError as error:
+                refuse(by_subject[subject], error)
+    return result
+
+
+def _sources(rows: Sequence[EnrolmentRow], shape_only: bool) -> Sources:
+    """The first depth image gives the shape, and every photo the texture."""
+    first, *others = sorted(rows, key=lambda row: row.depth is None)
+    files = [row.path.absolute() for row in (first, *others) if row.path]
+    if first.depth is None:
+        return Sources(files, shape_only=shape_only)
+    return Sources(files, None, first.depth.absolute(), first.camera, shape_only)
+
+
+def _person_or_problem(sources: Sources) -> Person | InputError:
+    try:
+        return sources.person()
+    except InputError as error:
+        return error
