@@ -1,0 +1,88 @@
+"""A photo in the frame of the range images, turned to the front through the posed mean face."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from relit.arrays import Array
+from relit.shape.face import Face
+from relit.shape.grid import grid_normals, grid_triangles, resample
+from relit.shape.landmarks import Landmarks, View, fit_view
+from relit.shape.lift import lift
+from relit.shape.picture import render
+from relit.shape.range import (
+    FRAME,
+    SIZE,
+    Crop,
+    eye_centres,
+    eyes_onto_template,
+    frame_mask,
+    frame_points,
+    frame_uv,
+    mean_range,
+    placed,
+)
+from relit.shape.template import layout, sample_modes, template
+
+_OCCLUDER_SIZE = 32
+_OCCLUDER_SETBACK = np.float32([0, 0, 6])
+"""Keeps a coarse mesh from hiding the steep parts of the surface that it stands for."""
+
+
+def frontal_photo(
+    pixels: Array, landmarks: Landmarks, view: View, crop: Crop = "landmarks"
+) -> Array:
+    """Returns (128, 128, 4) float32: sRGB, and how squarely the camera saw each pixel.
+
+    `view` is the mean face's fit to the dense `landmarks`. Its expression is undone too. What is
+    hidden, outside the photo or off the face is zero.
+    """
+    points = _surface() + (np.float32(view.expression) @ _expressions()).reshape(SIZE, SIZE, 3)
+    if crop == "eyes":
+        points = placed(points, np.linalg.inv(eyes_onto_template(_seen_eyes(landmarks, view))))
+    occluder = resample(points, _OCCLUDER_SIZE) - _OCCLUDER_SETBACK, grid_triangles(_OCCLUDER_SIZE)
+    lifted = lift(pixels, view.pose, points, _normals(), occluder, reach=1.0)
+    facing = lifted.facing * _mask()
+    return np.dstack([lifted.texture * (facing > 0)[..., None], facing])
+
+
+def frontal_render(face: Face, crop: Crop = "landmarks") -> Array:
+    """An enrolled face's texture as `frontal_photo` would show it."""
+
+    view = View(FRAME)
+    points = FRAME.project(face.landmarks("dense"))[:, :2]
+    landmarks = Landmarks("dense", points, np.ones(len(points)))
+    fitted = fit_view(landmarks, layout("dense").mean)
+    return frontal_photo(render(face, view, (SIZE, SIZE)), landmarks, fitted, crop)
+
+
+def _seen_eyes(landmarks: Landmarks, view: View) -> Array:
+    """The (2, 3) eye centres of the mean face, slid across it to where the photo shows them."""
+    eyes = eye_centres(layout("dense").mean)
+    gaps = eye_centres(landmarks.points) - view.pose.project(eyes)[:, :2]
+    slides = np.linalg.lstsq(view.pose.rotation[:2, :2] * view.pose.scale, gaps.T, rcond=0.2)[0]
+    return eyes + np.pad(slides.T, ((0, 0), (0, 1)))
+
+
+@cache
+def _surface() -> Array:
+    # Blurred, or the mean face's own nostrils and lips would be stamped on every turned photo.
+    return frame_points(cv2.GaussianBlur(mean_range(), (0, 0), 2))
+
+
+@cache
+def _normals() -> Array:
+    return grid_normals(cv2.GaussianBlur(_surface(), (0, 0), 3, borderType=cv2.BORDER_REPLICATE))
+
+
+@cache
+def _expressions() -> Array:
+    modes = sample_modes(template().expression, frame_uv().reshape(-1, 2))
+    return np.ascontiguousarray(modes.transpose(1, 0, 2)).reshape(modes.shape[1], -1)
+
+
+@cache
+def _mask() -> Array:
+    """A little wider than the mean face, so that a wider face keeps its outline."""
+    return cv2.dilate(np.float32(frame_mask()), np.ones((5, 5), np.uint8))
