@@ -171,18 +171,22 @@ def measure_recovery(faces: list[Array], shadows: Path, random: np.random.Genera
     report_psnr("real shadows", [(photo, truth, mask[..., 0] > 127) for photo, truth, mask in rows])
 
 
+def unseen_faces(data: Path) -> list[Array]:
+    """Tight crops of the London people on whom nothing was trained and no setting was fitted."""
+    paths = sorted(data.glob("london/*/neutral_front.jpg"))[1::2]
+    if not paths:
+        raise SystemExit(f"no London photos in {data}")
+    crops = [read_photo(path).pixels[150:510, 140:500] for path in paths]
+    return [cv2.resize(crop, (SIZE, SIZE), interpolation=cv2.INTER_AREA) for crop in crops]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     data = parser.parse_args().data
     cv2.setNumThreads(1)
     threadpool_limits(1)
-    # The chromaticity method's settings were chosen on the other half of these people.
-    paths = sorted(data.glob("london/*/neutral_front.jpg"))[1::2]
-    if not paths:
-        parser.error(f"no London photos in {data}")
-    crops = [read_photo(path).pixels[150:510, 140:500] for path in paths]
-    faces = [cv2.resize(crop, (SIZE, SIZE), interpolation=cv2.INTER_AREA) for crop in crops]
+    faces = unseen_faces(data)
     random = np.random.default_rng(1)
     time_toolbox(cv2.cvtColor(faces[0], cv2.COLOR_RGB2GRAY))
     time_chromaticity(with_shadow(to_linear(faces[0]), random, -50))

@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from relit.cli import batches, demo, models, people, recognise, report
+from relit.cli import batches, demo, lighting, models, people, recognise, report
 from relit.cli.output import Notices, Status, say
 from relit.errors import NotAcquiredError, RelitError
 
@@ -23,6 +23,8 @@ COMMANDS = (
     batches.score,
     report.report,
     batches.calibrate,
+    lighting.deshadow,
+    lighting.normalize,
     models.models,
 )
 # Work is spread over processes, and faces are too small for a library's own threads to help.

@@ -12,6 +12,7 @@ from relit.io.colour import to_grey
 from relit.lighting.reflectance import STRAIGHT_AHEAD
 from relit.lighting.relight import estimate_albedo
 from relit.matching.cwssim import cw_ssim
+from relit.matching.descriptor_matchers import NAMING, descriptor_matcher
 from relit.matching.gs import global_similarity
 from relit.matching.pair import Pair
 from relit.matching.person import Person, aligned_render
@@ -88,9 +89,9 @@ MATCHERS: dict[str, Matcher] = {
 
 
 def matcher_named(name: str) -> Matcher:
-    if name.lower() not in MATCHERS:
-        raise InputError(f"there is no matcher {name!r}; choose from {', '.join(MATCHERS)}")
-    return MATCHERS[name.lower()]
+    if matcher := MATCHERS.get(name.lower()) or descriptor_matcher(name.lower()):
+        return matcher
+    raise InputError(f"there is no matcher {name!r}; choose from {', '.join(MATCHERS)} or {NAMING}")
 
 
 def score_scale(matcher: str, person: Person) -> str:

@@ -5,7 +5,7 @@ import pytest
 from skimage import data as samples
 
 from relit.lighting.chromaticity import deshadow_by_chromaticity
-from relit.workflows.chromaticity_picture import draw_stages
+from relit.workflows.shadow_picture import draw_stages
 
 
 @pytest.mark.parametrize("gain", [np.uint16(257), 1 / 255])

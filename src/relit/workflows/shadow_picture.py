@@ -1,4 +1,6 @@
-"""A picture that explains the chromaticity method, stage by stage."""
+"""Pictures that explain shadow removal, stage by stage."""
+
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -7,11 +9,28 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from relit.arrays import Array
-from relit.io.colour import to_unit_range
-from relit.lighting.chromaticity import ChromaticityStages, project
+from relit.io.colour import to_grey, to_unit_range
+from relit.lighting.chromaticity import ChromaticityStages, apply_gain, project
+from relit.lighting.deshadow import GainStages, Stages
 
 _LEAST, _MOST = "#0072b2", "#d55e00"
 _MARK = np.array([0, 0.9, 1], np.float32)
+
+
+def draw_faces(faces: Sequence[Stages]) -> Array:
+    """Draw each face's stages, one below the other, as an (H, W, 3) uint8 RGB picture."""
+    return np.vstack([draw_gain(f) if isinstance(f, GainStages) else draw_stages(f) for f in faces])
+
+
+def draw_gain(stages: GainStages) -> Array:
+    """Draw what the network saw, the light that it adds, and the result."""
+    figure = Figure(figsize=(13, 4.4), dpi=100, layout="constrained")
+    before, added, after = figure.subplots(1, 3)
+    _show(before, "1. Input", stages.before)
+    _show(added, "2. Light added", np.log2(to_grey(stages.gain)), limits=(0, 4))
+    figure.colorbar(added.images[0], label="stops", shrink=0.8)
+    _show(after, "3. Result", apply_gain(stages.before, stages.gain))
+    return _pixels(figure)
 
 
 def draw_stages(stages: ChromaticityStages) -> Array:
@@ -29,6 +48,10 @@ def draw_stages(stages: ChromaticityStages) -> Array:
     _show(panels[5], "6. Most-entropy image", variant, limits=(low - 0.05, high + 0.05))
     _show(panels[6], "7. Shadow edges", _marked(before, stages.edges))
     _show(panels[7], "8. Recovered", after)
+    return _pixels(figure)
+
+
+def _pixels(figure: Figure) -> Array:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())[..., :3].copy()
