@@ -33,7 +33,7 @@ def test_shadows_only_darken_and_a_good_share_of_faces_have_none(pool):
     assert batch.seen.isfinite().all()
     darkening = (batch.clear - batch.shadowed).mean(1).flatten(1)
     assert darkening.min() > -1e-4
-    assert 0.2 < (darkening.amax(1) < 1e-4).float().mean() < 0.4
+    assert 0.15 < (darkening.amax(1) < 1e-4).float().mean() < 0.4
 
 
 def test_every_weight_learns_and_the_gain_only_adds_light(pool):

@@ -80,7 +80,7 @@ class ShadowNetwork(nn.Module):
 
 
 def losses(network: nn.Module, pool: Pool, count: int, size: int) -> dict[str, Tensor]:
-    """Each picture's error in sRGB, relative to its brightness, and the gain's roughness."""
+    """Each picture's error in sRGB, relative to its brightness, and the error of its gain."""
     with torch.no_grad():
         batch = pairs(pool, count, size)
         weights = batch.weights / batch.weights.mean((1, 2, 3), keepdim=True)
@@ -92,7 +92,10 @@ def losses(network: nn.Module, pool: Pool, count: int, size: int) -> dict[str, T
     absolute = (error.abs() * weights).mean((1, 2, 3))
     # Errors that change from pixel to pixel are what the eye sees as a shadow's leftover edge.
     edges = sum(error.diff(dim=axis).abs().mean((1, 2, 3)) for axis in (2, 3))
+    # The error of the gain itself pulls as hard on a deep shadow as on a faint one.
+    wanted = 2.4 * torch.log((batch.clear + 0.055) / (batch.shadowed + 0.055))
     return {
+        "gain": 1.5 * ((gain - wanted).abs() * weights).mean(),
         "rms": 5 * ((squared + 1e-5).sqrt() / level).mean(),
         "absolute": 3 * (absolute / level).mean(),
         "edges": 5 * (edges / level).mean(),

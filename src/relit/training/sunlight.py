@@ -72,7 +72,7 @@ def _in_sun(photo: Portrait, tone: Array, random: Generator) -> Portrait:
     light = light / max(float(np.quantile(light[::4, ::4, 0], 0.95)), 0.3)
 
     _, saturation, value = cv2.split(cv2.cvtColor(photo.even, cv2.COLOR_RGB2HSV))
-    backdrop = ((saturation < 28) & (value > 125)).astype(np.float32)
+    backdrop: Array = ((saturation < 28) & (value > 125)).astype(np.float32)
     backdrop = cv2.morphologyEx(backdrop, cv2.MORPH_OPEN, np.ones((11, 11)))  # glints are skin
     cover = np.maximum(
         1 - cv2.dilate(backdrop, np.ones((3, 3))), cv2.erode(on_face, np.ones((7, 7)))
@@ -119,10 +119,15 @@ def cast_shadow(like: Tensor, nose: Tensor) -> Tensor:
     from_nose = ((x - nose[:, :1]) / 0.12) ** 2 + ((y - nose[:, 1:] + 0.05) / 0.2) ** 2
     height = 0.18 * torch.exp(-from_nose.clamp(max=20)) - 0.5 * x**2 - 0.15 * y**2
     inside = _outline(x + height * uniform(like, -0.8, 0.8), y + height * uniform(like, -0.9, 0.2))
+    # A shadow that misses the face teaches nothing, and one that covers it cannot be told.
+    size = like.shape[-1]
+    on_face = inside[..., size // 4 : -size // 6 : 3, size * 3 // 10 : -size * 3 // 10 : 3]
+    ranked = on_face.flatten(1).sort().values[..., None, None]
+    tenth = ranked.shape[1] // 10
+    inside = inside - ranked[:, tenth, None].clamp(min=0) - ranked[:, -tenth, None].clamp(max=0)
     penumbra = 10 ** uniform(like, -2.3, -1.15) * torch.exp(0.35 * noise_field(like, 3))
     blocked = torch.sigmoid((inside / penumbra).clamp(-20, 20))
     # Red light travels farthest under the skin, which gives the edge its warm fringe.
-    size = like.shape[-1]
     scattered = resize(resize(blocked, 24, "bilinear"), size, "bilinear")
     share = like.new_tensor([1, 0.35, 0.2]).view(1, 3, 1, 1) * uniform(like, 0, 0.6)
     return blocked + share * (scattered - blocked)
@@ -155,7 +160,7 @@ def pairs(pool: Pool, count: int, size: int) -> Pairs:
     slant = x * uniform(like, -0.6, 0.6) + y * uniform(like, -0.6, 0.4)
     sky = batch.even**_GAMMA * (sky_share * tint) * torch.exp(slant + 0.12 * noise_field(like, 5))
     sun = batch.lit**_GAMMA * (1 - sky_share * tint).clamp(min=0.1)
-    has_shadow = chance(like, 0.72)
+    has_shadow = chance(like, 0.76)
     blocked = cast_shadow(like, marks[:, _NOSE_TIP]) * has_shadow
     # An occluder near the face hides some of the sky as well.
     nearby = resize(resize(blocked[:, 1:2], 8, "bilinear"), size, "bilinear")
