@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from relit.arrays import Array, unit
+from relit.arrays import Array
 from relit.gallery.gallery import Gallery
 from relit.gallery.pictures import captioned
 from relit.gallery.results import Verification
-from relit.io.colour import to_integers, to_linear, to_srgb
+from relit.io.colour import to_integers
 from relit.io.files import PathLike
 from relit.io.photo import read_photo, write_photo
+from relit.lighting.reflectance import Lighting, light
 from relit.shape.face import Face
 from relit.shape.landmarks import View
 from relit.shape.picture import render
@@ -30,11 +31,10 @@ def portraits() -> dict[str, Array]:
 
 
 def side_lit(face: Face, *, yaw: float = 20, seed: int = 0) -> Array:
-    """A synthetic probe: the face turned, lit from the side that it turns to, and noisy."""
-    colours, light = face.colours(), unit(np.array([-np.copysign(1.2, yaw), 0.3, 0.7], np.float32))
-    shading = 0.06 + 0.8 * np.maximum(face.surface.normals(len(colours)) @ light, 0)
-    texture = to_srgb(to_linear(colours) * shading[..., None])
+    """A synthetic probe: the face turned, lit from the side, and noisy."""
     view = View(Pose.looking(_SIDE, yaw=yaw, side_mm=300))
+    lamp = Lighting(np.array([[-np.copysign(0.7, yaw), 0.2, 0.45]]), ambient=np.full(3, 0.15))
+    texture = light(face.colours(), face.surface, lamp, view.pose.to_camera)
     image = render(face, view, (_SIDE, _SIDE), texture=texture, backdrop=0.15)
     return to_integers(image + np.random.default_rng(seed).normal(0, 0.01, image.shape))
 
