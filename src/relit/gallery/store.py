@@ -17,8 +17,8 @@ from relit.gallery.database import PAGE_BYTES, Database
 from relit.gallery.entries import AlreadyEnrolledError, Entry, UnknownSubjectError
 from relit.gallery.seal import BrokenSealError
 
-# SQLite wipes a deleted record, but not the copies that it left behind while it balanced its
-# trees. Only a record's first page is ever copied so, and that page holds nothing but this.
+# SQLite wipes a deleted record, but may have left copies behind while it balanced its trees.
+# Only the start of a record is ever moved so, and this keeps everything else out of that part.
 _PADDING = bytes(PAGE_BYTES)
 _CARDS_A_TRANSACTION = 2000
 
