@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import cv2
 import numpy as np
@@ -19,6 +20,9 @@ EYE_CROP_MARK = "cropped-by-eyes"
 """An empty file of this name says that a folder's networks learned from the thesis's crop."""
 FOLDER_VARIABLE = "RELIT_DEPTH_MODELS"
 
+Crop: TypeAlias = Literal["landmarks", "eyes"]
+"""What fixes a face's place and size in the frame. The thesis fixes the distance between eyes."""
+
 
 @dataclass(frozen=True)
 class DepthModels:
@@ -32,8 +36,8 @@ class DepthModels:
         return cls(Path(folder or os.environ.get(FOLDER_VARIABLE) or ASSETS))
 
     @property
-    def crops_by_eyes(self) -> bool:
-        return (self.folder / EYE_CROP_MARK).exists()
+    def crop(self) -> Crop:
+        return "eyes" if (self.folder / EYE_CROP_MARK).exists() else "landmarks"
 
     def file(self, name: str, trained_as: str) -> Path:
         if not (path := self.folder / name).is_file():

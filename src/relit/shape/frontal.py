@@ -6,15 +6,15 @@ import cv2
 import numpy as np
 
 from relit.arrays import Array
+from relit.networks.depth import Crop
 from relit.shape.face import Face
 from relit.shape.grid import grid_normals, grid_triangles, resample
 from relit.shape.landmarks import Landmarks, View, fit_view
-from relit.shape.lift import lift
+from relit.shape.lift import Lifted, lift
 from relit.shape.picture import render
+from relit.shape.pose import Pose
 from relit.shape.range import (
-    FRAME,
     SIZE,
-    Crop,
     eye_centres,
     eyes_onto_template,
     frame_mask,
@@ -25,6 +25,7 @@ from relit.shape.range import (
 )
 from relit.shape.template import layout, sample_modes, template
 
+_RENDER_SIZE = 192
 _OCCLUDER_SIZE = 32
 _OCCLUDER_SETBACK = np.float32([0, 0, 6])
 """Keeps a coarse mesh from hiding the steep parts of the surface that it stands for."""
@@ -38,23 +39,38 @@ def frontal_photo(
     `view` is the mean face's fit to the dense `landmarks`. Its expression is undone too. What is
     hidden, outside the photo or off the face is zero.
     """
-    points = _surface() + (np.float32(view.expression) @ _expressions()).reshape(SIZE, SIZE, 3)
-    if crop == "eyes":
-        points = placed(points, np.linalg.inv(eyes_onto_template(_seen_eyes(landmarks, view))))
-    occluder = resample(points, _OCCLUDER_SIZE) - _OCCLUDER_SETBACK, grid_triangles(_OCCLUDER_SIZE)
-    lifted = lift(pixels, view.pose, points, _normals(), occluder, reach=1.0)
+    lifted = lift_frame(pixels, view, surface_seen(landmarks, view, crop), SIZE)
     facing = lifted.facing * _mask()
     return np.dstack([lifted.texture * (facing > 0)[..., None], facing])
 
 
-def frontal_render(face: Face, crop: Crop = "landmarks") -> Array:
-    """An enrolled face's texture as `frontal_photo` would show it."""
+def surface_seen(
+    landmarks: Landmarks, view: View, crop: Crop, relief: Array | None = None
+) -> Array:
+    """Each pixel's point, (128, 128, 3), on the mean face or a relief, in the view's expression."""
+    points = _surface() if relief is None else frame_points(mean_range() + relief)
+    points = points + (np.float32(view.expression) @ _expressions()).reshape(SIZE, SIZE, 3)
+    if crop == "eyes":
+        return placed(points, np.linalg.inv(eyes_onto_template(_seen_eyes(landmarks, view))))
+    return points
 
-    view = View(FRAME)
-    points = FRAME.project(face.landmarks("dense"))[:, :2]
-    landmarks = Landmarks("dense", points, np.ones(len(points)))
-    fitted = fit_view(landmarks, layout("dense").mean)
-    return frontal_photo(render(face, view, (SIZE, SIZE)), landmarks, fitted, crop)
+
+def lift_frame(pixels: Array, view: View, points: Array, size: int) -> Lifted:
+    """Sample a photo at the frame's (128, 128, 3) points, `size` times along a side."""
+    occluder = resample(points, _OCCLUDER_SIZE) - _OCCLUDER_SETBACK, grid_triangles(_OCCLUDER_SIZE)
+    points, normals = resample(points, size), resample(smooth_normals(), size)
+    return lift(pixels, view.pose, points, normals, occluder, reach=1.0)
+
+
+def frontal_render(
+    face: Face, crop: Crop = "landmarks", *, yaw: float = 0, pitch: float = 0
+) -> Array:
+    """What `frontal_photo` makes of a picture of an enrolled face."""
+    view = View(Pose.looking(_RENDER_SIZE, yaw=yaw, pitch=pitch))
+    points = view.pose.project(face.landmarks("dense"))[:, :2]
+    landmarks = Landmarks("dense", points, np.full(len(points), 3.0))
+    picture = render(face, view, (_RENDER_SIZE, _RENDER_SIZE))
+    return frontal_photo(picture, landmarks, fit_view(landmarks, layout("dense").mean), crop)
 
 
 def _seen_eyes(landmarks: Landmarks, view: View) -> Array:
@@ -72,7 +88,8 @@ def _surface() -> Array:
 
 
 @cache
-def _normals() -> Array:
+def smooth_normals() -> Array:
+    """(128, 128, 3): the mean face's broad normals."""
     return grid_normals(cv2.GaussianBlur(_surface(), (0, 0), 3, borderType=cv2.BORDER_REPLICATE))
 
 

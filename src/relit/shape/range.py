@@ -5,7 +5,6 @@ scaled onto the template. A face's *relief* is its range image minus the mean fa
 """
 
 from functools import cache
-from typing import Literal, TypeAlias
 
 import cv2
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from relit.arrays import Array
 from relit.errors import InputError
 from relit.io.scan import Scan
+from relit.networks.depth import Crop
 from relit.shape.face import Face
 from relit.shape.grid import CONTROL_SIZE, fill_gaps, grid_triangles, grid_uv, sample_uv
 from relit.shape.mesh import cleaned
@@ -26,9 +26,6 @@ PIXEL_MM = SIDE_MM / SIZE
 FRAME = Pose(np.diag([1.0, -1.0, -1.0]), 1 / PIXEL_MM, np.full(2, (SIZE - 1) / 2), nearness=0)
 MOST_RELIEF_MM = 20.0
 """A reading further than this from the mean face is the neck, hair or a spike."""
-
-Crop: TypeAlias = Literal["landmarks", "eyes"]
-"""What fixes a face's place and size in the frame. The thesis fixes the distance between eyes."""
 
 _STEEPEST = 2.2
 _BROW_TOP_MM = 72

@@ -1,5 +1,6 @@
 """Examples on the training device, and the augmentation of section 4.4.1."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -43,11 +44,11 @@ def augment(batch: Batch, shift: int) -> Batch:
 
 
 def spoil_photos(photos: Tensor) -> Tensor:
-    """Give every third photo a poor camera's shadows, blur and noise, and the rest its tone."""
+    """Give every sixth photo a poor camera's shadows, blur and noise, and the rest its tone."""
     size, colour = photos.shape[-1], photos[:, :3].contiguous()
     colour = (colour + 1e-4) ** torch.exp(degrade.uniform(colour, -0.3, 0.3))
     colour = colour.lerp(colour.mean(1, keepdim=True), degrade.chance(colour, 0.25))
-    colour[::3] = degrade.photograph(colour[::3], [size, size // 2], share_spoiled=0.5)
+    colour[::6] = degrade.photograph(colour[::6], [size, size // 2], share_spoiled=0.5)
     return torch.cat([colour, photos[:, 3:]], 1)
 
 
@@ -70,6 +71,7 @@ class Feed:
             return torch.from_numpy(images).to(device)
 
         self.person_count = examples.person_count
+        self.digest = zlib.crc32(examples.shapes, zlib.crc32(examples.reliefs))
         self._photos = stored(np.stack([resample(each, size) for each in examples.photos]))
         reliefs = [resample(np.float32(each), size) for each in examples.reliefs]
         self.reliefs = stored(np.stack(reliefs))[:, None]
@@ -77,8 +79,7 @@ class Feed:
         self._shapes, self._people = stored(examples.shapes), stored(examples.people)
 
     def draw(self, count: int, shift: int) -> Batch:
-        chosen = torch.randint(len(self._photos), (count,), device=self._photos.device)
-        batch = augment(self._at(chosen), shift)
+        batch = augment(self._random(count), shift)
         photos = spoil_photos(batch.photos).contiguous(memory_format=torch.channels_last)
         return replace(batch, photos=photos)
 
@@ -86,6 +87,9 @@ class Feed:
         """The first photo of each shape, then the others, unchanged: `most` in all."""
         is_later = torch.diff(self._shapes, prepend=self._shapes[:1] - 1) == 0
         return map(self._at, is_later.int().argsort(stable=True)[:most].split(_CHUNK))
+
+    def _random(self, count: int) -> Batch:
+        return self._at(torch.randint(len(self._photos), (count,), device=self._photos.device))
 
     def _at(self, chosen: Tensor) -> Batch:
         shapes = self._shapes[chosen]

@@ -13,16 +13,32 @@ RELIEF_UNIT_MM = 3.0
 """About the spread of a relief, so that layers see and make numbers near one."""
 CROSS_ENCODER_SIZE = 98
 _SLOPE = 0.2
+_LAYERS = 5
+
+
+def gradients(images: Tensor) -> Tensor:
+    """Equation 4.4: (B, 2, H, W) responses to [-1, 0, 1] across and down."""
+    padded = functional.pad(images, (1, 1, 1, 1))
+    across = padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]
+    return torch.cat([across, padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]], 1)
 
 
 class Exposure(nn.Module):
-    """Takes out a photo's exposure and colour cast, where the thesis subtracts a fixed mean."""
+    """Where the thesis subtracts a mean: log grey, its edges' directions, redness and facing.
+
+    None changes with the exposure, and a narrow network learns from them several times faster.
+    """
 
     def forward(self, photos: Tensor) -> Tensor:
-        colour, facing = photos[:, :3], photos[:, 3:]
-        seen = (facing * 8).clamp(max=1)
-        level = (colour * seen).mean((2, 3), keepdim=True) / (seen.mean((2, 3), True) + 1e-3)
-        return torch.cat([torch.log(colour / (level + 1e-3) + 0.15) * seen * 2, facing], 1)
+        red, green, blue, facing = photos.contiguous().split(1, 1)
+        seen, grey = (facing * 8).clamp(max=1), red + green + blue
+        level = (grey * seen).mean((2, 3), keepdim=True) / (seen.mean((2, 3), True) + 1e-3) + 1e-3
+        grey = grey + 0.1 * level
+        logs = torch.log(grey / level)
+        slopes = gradients(logs) * (photos.shape[-1] / 64)
+        edges = slopes / (slopes.square().sum(1, keepdim=True) + 0.003).sqrt()
+        layers = torch.cat([logs, 2 * edges, 5 * (red - green) / grey, facing], 1) * seen
+        return layers.contiguous(memory_format=torch.channels_last)
 
 
 class InUnits(nn.Module):
@@ -51,7 +67,7 @@ class CrossEncoder(nn.Module):
 
     def __init__(self, width: int, features: int) -> None:
         super().__init__()
-        channels = [4, width, 2 * width, 2 * width, 4 * width, 4 * width, 4 * width]
+        channels = [_LAYERS, width, 2 * width, 2 * width, 4 * width, 4 * width, 4 * width]
         shapes = [(6, 3, 0), (2, 2, 0), (3, 1, 1), (2, 2, 0), (3, 1, 1), (2, 2, 0)]
         layers = list(zip(channels, channels[1:], shapes, strict=False))
         flat = channels[-1] * 4 * 4
@@ -91,7 +107,7 @@ class Generator(nn.Module):
     def __init__(self, width: int, size: int) -> None:
         super().__init__()
         levels = size.bit_length() - 2
-        channels = [4, *(width * min(2**level, 4) for level in range(levels))]
+        channels = [_LAYERS, *(width * min(2**level, 4) for level in range(levels))]
         self.exposure = Exposure()
         self.down = nn.ModuleList(map(_halving, channels, channels[1:]))
         self.up = nn.ModuleList()
@@ -118,7 +134,7 @@ class PatchCritic(nn.Module):
         super().__init__()
         self.exposure = Exposure()
         self.body = nn.Sequential(
-            nn.Conv2d(5, width, 4, 2, 1),
+            nn.Conv2d(_LAYERS + 1, width, 4, 2, 1),
             nn.LeakyReLU(_SLOPE, True),
             _halving(width, 2 * width),
             _halving(2 * width, 4 * width),
@@ -137,7 +153,7 @@ class Describer(nn.Module):
     def __init__(self, width: int, size: int, features: int, *, of_photos: bool) -> None:
         super().__init__()
         self.prepare = Exposure() if of_photos else InUnits()
-        blocks, inputs = [], 4 if of_photos else 1
+        blocks, inputs = [], _LAYERS if of_photos else 1
         for level in range(size.bit_length() - 4):
             outputs = width * min(2**level, 4)
             # The first layer also halves: at full size it would cost more than all the rest.

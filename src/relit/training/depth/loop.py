@@ -39,8 +39,6 @@ class Stage:
 class Learner(nn.Module):
     """All that is learned for one method, with how to train, validate and export it."""
 
-    size: int
-
     def stages(self) -> list[Stage]:
         raise NotImplementedError
 
@@ -108,9 +106,9 @@ def fit(
     optimisers = [[_Optimiser(player) for player in stage.players] for stage in stages]
     state = list(learner.state_dict().values())
     state += [tensor for players in optimisers for each in players for tensor in each.state()]
-    place = _Place()
+    place, run = _Place(), asdict(settings) | {"list": training.digest}
     if checkpoint.exists():
-        place = _restore(checkpoint, state, settings)
+        place = _restore(checkpoint, state, run)
         report(f"resuming from {checkpoint}")
 
     def done() -> float:
@@ -144,7 +142,7 @@ def fit(
                 figures = {name: loss.item() for name, loss in losses.items()}
                 if not np.isfinite([*figures.values()]).all():
                     raise InputError("Training diverged. Start again with a lower --rate.")
-                _save(checkpoint, state, settings, place)
+                _save(checkpoint, state, run, place)
                 line = f"{stage.name} {min(done(), 1):.0%}, step {place.step}: {_listed(figures)}"
                 if is_due:
                     line += f"; validation: {_listed(_validated(learner, validation))}"
@@ -163,16 +161,16 @@ def _listed(figures: dict[str, float]) -> str:
     return ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
 
 
-def _save(path: Path, state: list[Tensor], settings: Settings, place: _Place) -> None:
-    notes = json.dumps({"settings": asdict(settings), "place": asdict(place)})
+def _save(path: Path, state: list[Tensor], run: dict[str, float], place: _Place) -> None:
+    notes = json.dumps({"run": run, "place": asdict(place)})
     np.savez(file := BytesIO(), *(each.cpu().numpy() for each in state), notes=notes)
     write_file(path, file.getvalue())
 
 
-def _restore(path: Path, state: list[Tensor], settings: Settings) -> _Place:
+def _restore(path: Path, state: list[Tensor], run: dict[str, float]) -> _Place:
     with refusing_damage(str(path)), np.load(path, allow_pickle=False) as stored:
         notes = json.loads(stored["notes"].item())
-        changed = [k for k, value in asdict(settings).items() if notes["settings"][k] != value]
+        changed = [k for k, value in run.items() if notes["run"][k] != value]
         if changed:
             raise InputError(
                 f"{path} is from a run with another {', '.join(changed)}. "

@@ -1,12 +1,17 @@
 """Train one of the three networks on examples, and export it."""
 
+import logging
+import warnings
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 
+from relit.io.files import write_file
 from relit.training.depth.batches import Feed
 from relit.training.depth.examples import Examples
+from relit.training.depth.layers import CROSS_ENCODER_SIZE
 from relit.training.depth.loop import Learner, fit
 from relit.training.depth.recovery import CganLearner, CrossEncoderLearner
 from relit.training.depth.settings import Settings
@@ -26,13 +31,25 @@ def train_network(
     settings: Settings,
     folder: Path,
     report: Callable[[str], None],
+    feeding: Callable[[Examples, int, torch.device], Feed] = Feed,
 ) -> tuple[Learner, dict[str, float]]:
     """Train on the GPU if there is one, keeping a checkpoint in `folder`."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    size = CROSS_ENCODER_SIZE if name == "cross-encoder" else settings.size
+    feeds = feeding(training, size, device), Feed(validation, size, device)
     torch.manual_seed(settings.seed)
-    learner = LEARNERS[name](settings, training.person_count)
+    learner = LEARNERS[name](settings, feeds[0].person_count)
     learner.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    feeds = (Feed(each, learner.size, device) for each in (training, validation))
     report(f"training {name} on {device.type}: {len(training.photos)} photos")
     checkpoint = folder / f"{name}.checkpoint.npz"
     return learner, fit(learner, *feeds, settings, checkpoint=checkpoint, report=report)
+
+
+def export(learner: Learner, folder: Path) -> None:
+    """Write the ONNX files, each whole or not at all."""
+    # The exporter warns of torch's own deprecations, and of torchvision's absence.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        learner.export(Path(scratch))
+        for made in Path(scratch).iterdir():
+            write_file(folder / made.name, made.read_bytes())

@@ -7,6 +7,9 @@ from pathlib import Path
 from relit.training.depth.examples import Examples
 from relit.training.depth.renders import draw_examples
 from relit.training.depth.settings import Settings
+from relit.training.heads import Heads
+from relit.training.library import Library
+from relit.training.portraits import Studio
 
 _SHARES = {"two-stream": 0.45, "cgan": 0.37, "cross-encoder": 0.18}
 VALIDATION_PEOPLE = 400
@@ -14,7 +17,8 @@ VALIDATION_PEOPLE = 400
 
 def main() -> None:
     # Here, so that the drawing processes, which import this module, do not load torch.
-    from relit.training.depth.networks import train_network
+    from relit.training.depth.morphs import MorphingFeed
+    from relit.training.depth.networks import export, train_network
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("heads", type=Path, help="ICT-FaceKit's ict.npz")
@@ -24,6 +28,7 @@ def main() -> None:
     parser.add_argument("--train", type=float, default=1000, metavar="SECONDS")
     parser.add_argument("--steps", type=int, help="for each network, in place of --train")
     parser.add_argument("--workers", type=int, default=1, help="processes that draw")
+    parser.add_argument("--people", type=int, default=6000, help="morphed, besides the drawn")
     parser.add_argument("--networks", nargs="+", choices=_SHARES, default=list(_SHARES))
     parser.add_argument("--width", type=int, default=16)
     parser.add_argument("--size", type=int, default=64)
@@ -37,6 +42,8 @@ def main() -> None:
         draw(size=max(options.size, 98), workers=options.workers, seed=options.seed).save(stored)
     examples = Examples.load(stored)
     parts = examples.split(min(VALIDATION_PEOPLE, examples.person_count // 5), options.seed)
+    studio = Studio(Heads.load(options.heads), Library.load(options.library))
+    feeding = partial(MorphingFeed, studio=studio, people=options.people)
     for name in options.networks:
         settings = Settings(
             width=options.width,
@@ -48,8 +55,9 @@ def main() -> None:
             shift=0,  # each render has an error of alignment of its own
             seed=options.seed,
         )
-        learner, _ = train_network(name, *parts, settings, options.out, partial(print, flush=True))
-        learner.export(options.out)
+        report = partial(print, flush=True)
+        learner, _ = train_network(name, *parts, settings, options.out, report, feeding)
+        export(learner, options.out)
 
 
 if __name__ == "__main__":

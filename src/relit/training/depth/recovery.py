@@ -16,6 +16,7 @@ from relit.training.depth.layers import (
     CrossEncoder,
     Generator,
     PatchCritic,
+    gradients,
 )
 from relit.training.depth.loop import Learner, Stage, Turns
 from relit.training.depth.settings import Settings
@@ -26,13 +27,6 @@ _CENTRE_RATE = 0.3
 _HALF_FACE_DEPTH_MM = 50.0
 """The thesis's L1 weight is for range images scaled to run from -1 to 1."""
 _WARM_UP_SHARE = 0.8
-
-
-def gradients(images: Tensor) -> Tensor:
-    """Equation 4.4: (B, 2, H, W) responses to [-1, 0, 1] across and down."""
-    padded = functional.pad(images, (1, 1, 1, 1))
-    across = padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]
-    return torch.cat([across, padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]], 1)
 
 
 @torch.no_grad()

@@ -36,7 +36,7 @@ class Settings:
     def __post_init__(self) -> None:
         if self.size not in (32, 64, 128):
             raise InputError(f"The size must be 32, 64 or 128 pixels, not {self.size}.")
-        least = {"width": 2, "features": 4, "steps": 1, "batch": 6, "rate": 1e-9}
+        least = {"width": 2, "features": 4, "steps": 1, "batch": 12, "rate": 1e-9}
         for name, value in vars(self).items():
             if not least.get(name, 0) <= value < float("inf"):
                 raise InputError(f"The {name} must be at least {least.get(name, 0)}, not {value}.")

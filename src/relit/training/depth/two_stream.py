@@ -50,9 +50,9 @@ class TwoStreamLearner(Learner):
         photos = nn.ModuleList([self.photo.alone, self.photo_head])
         reliefs = nn.ModuleList([self.range.alone, self.range_head])
         return [
-            Stage("2.5D", 0.12, [reliefs], relief, begin=self._find_components),
-            Stage("2D", 0.7, [photos], photo),
-            Stage("2D/2.5D", 0.18, [both], self._together, pace=0.15, begin=self._join),
+            Stage("2.5D", 0.1, [reliefs], relief, begin=self._find_components),
+            Stage("2D", 0.8, [photos], photo),
+            Stage("2D/2.5D", 0.1, [both], self._together, pace=0.15, begin=self._join),
         ]
 
     def validate(self, feed: Feed) -> dict[str, float]:
@@ -107,7 +107,7 @@ class TwoStreamLearner(Learner):
             return torch.cat([describe(batch) for batch in feed.in_order(most)])
 
         photos = described(lambda batch: self.photo.alone(batch.photos), _MOST_FITTED)
-        everyone = max(_MOST_FITTED, len(feed.reliefs))
+        everyone = max(_MOST_FITTED, len(feed.reliefs), feed.person_count)
         reliefs = described(lambda batch: self.range.alone(spoil_reliefs(batch)), everyone)
         pairs = photos.cpu().numpy(), reliefs[: len(photos)].cpu().numpy()
         sides = fit_cca(*pairs, components=self.classifier.in_features, ridge=0.05)

@@ -1,0 +1,155 @@
+"""Matchers of a photo to a face's shape (thesis, sections 2.3.1, 4.2.4 and 4.3.3).
+
+Each describes a probe once and a person once, and scores the two descriptions from 0 to 1.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from weakref import WeakKeyDictionary
+
+import cv2
+import numpy as np
+
+from relit.arrays import Array, unit
+from relit.errors import ModelError
+from relit.matching import cca_baselines
+from relit.matching.cca_baselines import BASELINES, read_baseline
+from relit.matching.descriptors import DESCRIPTORS, chi_square
+from relit.matching.pair import Pair
+from relit.matching.probe import Probe
+from relit.networks.depth import DepthModels
+from relit.shape.face import Face
+from relit.shape.frontal import frontal_photo, frontal_render
+from relit.shape.range import face_range, mean_range, range_mask, relief_of
+
+Describe = Callable[[DepthModels, Array], Array]
+
+
+def cosines(one: Array, many: Array) -> Array:
+    """From a (D,) unit vector to (N, D) others, moved to run from 0 to 1."""
+    return (1 + many @ one) / 2
+
+
+@dataclass(frozen=True)
+class Method:
+    """How to describe a frontal photo and a relief, and compare one photo with N faces.
+
+    A method with no `of_relief` compares photos, so the gallery needs a texture.
+    """
+
+    of_photo: Describe
+    of_relief: Describe | None
+    compare: Callable[[Array, Array], Array] = cosines
+
+
+def _depth_lbp(_: DepthModels, relief: Array) -> Array:
+    # A scan has detail and noise that no recovered depth has.
+    heights = mean_range() + cv2.GaussianBlur(relief, (0, 0), 1.5)
+    return DESCRIPTORS["lbp"].describe(heights, grid=(8, 8), mask=range_mask())
+
+
+def _depth_feature(models: DepthModels, relief: Array) -> Array:
+    return unit(models.describe_relief(relief * range_mask())[0])
+
+
+def _baseline(name: str, side: int, models: DepthModels, image: Array) -> Array:
+    describe = cca_baselines.relief_features if side else cca_baselines.photo_features
+    projection = read_baseline(models.file(f"{name}.npz", "cca"))[side]
+    return unit(projection(describe(name.partition("-")[0], image)))
+
+
+def _mirror_mean(describe: Callable[[Array], list[Array]], image: Array) -> Array:
+    """The networks learn that a face and its mirror image are one person."""
+    return unit(describe(image)[1] + describe(image[:, ::-1])[1])
+
+
+METHODS = {
+    "ce-2d": Method(lambda models, photo: unit(models.cross_encode(photo)[1]), None),
+    "ce-2.5d": Method(
+        lambda models, photo: _depth_lbp(models, models.cross_encode(photo)[0] * range_mask()),
+        _depth_lbp,
+        lambda one, many: 1 - chi_square(one, many) / 2,
+    ),
+    "cgan-2d": Method(lambda models, photo: unit(models.describe_photo(photo)[0]), None),
+    "cgan-2.5d": Method(
+        lambda models, photo: _depth_feature(models, models.generate(photo)), _depth_feature
+    ),
+    "cgan-2d/2.5d": Method(
+        lambda models, photo: _mirror_mean(models.describe_photo, photo),
+        lambda models, relief: _mirror_mean(models.describe_relief, relief),
+    ),
+    **{
+        name: Method(partial(_baseline, name, 0), partial(_baseline, name, 1)) for name in BASELINES
+    },
+}
+FUSIONS = {
+    "ce-fusion": ("ce-2d", "ce-2.5d"),
+    "cgan-fusion": ("cgan-2d", "cgan-2.5d", "cgan-2d/2.5d"),
+}
+DEPTH_MATCHERS = [*METHODS, *FUSIONS]
+
+
+@dataclass(frozen=True, eq=False)
+class DepthMatcher:
+    """The sum rule, as a mean, over those of the named `METHODS` that the person allows."""
+
+    names: tuple[str, ...]
+    models: DepthModels
+    # Weak keys: a description goes when its probe or its person does.
+    _known: WeakKeyDictionary[Probe | Face, dict[str, Array]] = field(
+        default_factory=WeakKeyDictionary, init=False, repr=False
+    )
+
+    def __call__(self, pair: Pair) -> float:
+        probe, face = pair.probe, pair.person.face
+        if face not in self._known:
+            self._known[face] = self._of_face(face)
+        if probe not in self._known:
+            self._known[probe] = self._of_probe(probe)
+        shown, enrolled = self._known[probe], self._known[face]
+        scores = [METHODS[name].compare(shown[name], enrolled[name][None])[0] for name in enrolled]
+        return float(sum(scores) / len(scores))
+
+    def _of_probe(self, probe: Probe) -> dict[str, Array]:
+        found = probe.found
+        photo = frontal_photo(probe.photo.pixels, found.landmarks, found.view, self.models.crop)
+        return {name: METHODS[name].of_photo(self.models, photo) for name in self.names}
+
+    def _of_face(self, face: Face) -> dict[str, Array]:
+        models, described = self.models, {}
+        relief = relief_of(face_range(face, models.crop))
+        for name in self.names:
+            if of_relief := METHODS[name].of_relief:
+                described[name] = of_relief(models, relief)
+            elif face.texture is not None:
+                described[name] = METHODS[name].of_photo(models, frontal_render(face, models.crop))
+        if not described:
+            raise ModelError(
+                f"{self.names[0]} compares photos, so it cannot match a face that was enrolled by "
+                "shape alone; try cgan-fusion"
+            )
+        return described
+
+
+@lru_cache(maxsize=32)
+def depth_matcher(name: str, models: DepthModels) -> DepthMatcher:
+    """The matcher of one of the names in `DEPTH_MATCHERS`."""
+    return DepthMatcher(FUSIONS.get(name, (name,)), models)
+
+
+def _score(name: str, pair: Pair) -> float:
+    return depth_matcher(name, DepthModels.chosen())(pair)
+
+
+BY_NAME = {name: partial(_score, name) for name in DEPTH_MATCHERS}
+"""Each matcher, with the networks that `DepthModels.chosen` finds when it is called."""
+
+
+def min_max_fusion(scores: Array) -> Array:
+    """The thesis's fusion of (matchers, ..., N) scores over a gallery of N.
+
+    Someone always gets the top score, so it can rank but must never meet a threshold.
+    """
+    lifted = scores - scores.min(-1, keepdims=True)
+    return (lifted / np.maximum(lifted.max(-1, keepdims=True), 1e-12)).sum(0)
