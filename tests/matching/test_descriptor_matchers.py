@@ -2,6 +2,7 @@ import gc
 import weakref
 
 import numpy as np
+import pandas as pd
 import pytest
 from shadowed import portrait, with_bar
 
@@ -9,29 +10,34 @@ from relit.errors import InputError, NotAcquiredError
 from relit.matching import descriptor_matchers
 from relit.matching.matchers import matcher_named
 from relit.matching.pair import Pair
-from relit.matching.person import Person
 from relit.matching.probe import acquire
-from relit.shape.face import Face
-from relit.shape.photofit import lift_view
+from relit.shape.landmarks import View
+from relit.shape.picture import render
+from relit.shape.pose import Pose
 
 
 @pytest.fixture(scope="module")
-def people():
-    """The portrait's person, and the template's drawn face."""
-    probe, mean = acquire(portrait()), Face.average()
-    texture = lift_view(probe.photo.pixels, mean.surface, probe.found.view).texture
-    return [Person(Face(mean.shape, each, mean.visibility)) for each in (texture, mean.colours())]
+def both(people):
+    """The portrait's person, and another."""
+    return people["eileen"], people["grace"]
 
 
-@pytest.mark.parametrize("name", ["lbp", "TT-LPQ", "deshadow-web-lgbp-4x4", "chromaticity-lbp-8x8"])
-def test_the_right_person_scores_highest(people, name):
+@pytest.mark.parametrize("name", ["TT-LPQ-8x8", "deshadow-web-lgbp-4x4", "chromaticity-lbp-8x8"])
+def test_the_right_person_scores_highest(both, name):
     probe = acquire(with_bar(portrait()))
-    right, wrong = (matcher_named(name)(Pair(probe, person)) for person in people)
+    right, wrong = (matcher_named(name)(Pair(probe, person)) for person in both)
     assert wrong < right < 0
 
 
-def test_shadow_removal_brings_a_shadowed_probe_closer(people):
-    pair = Pair(acquire(with_bar(portrait(), softness=4)), people[0])
+@pytest.mark.parametrize("name", ["lbp", "tt-lpq", "he-lgbp"])
+def test_one_histogram_tells_faces_apart_when_they_are_equally_sharp(both, name):
+    probe = acquire(render(both[0].face, View(Pose.looking(256, yaw=5, side_mm=280)), (256, 256)))
+    right, wrong = (matcher_named(name)(Pair(probe, person)) for person in both)
+    assert wrong < right < 0
+
+
+def test_shadow_removal_brings_a_shadowed_probe_closer(both):
+    pair = Pair(acquire(with_bar(portrait(), softness=4)), both[0])
     assert matcher_named("deshadow-lgbp-4x4")(pair) > matcher_named("lgbp-4x4")(pair)
 
 
@@ -41,19 +47,27 @@ def test_other_names_are_refused_with_the_pattern(name):
         matcher_named(name)
 
 
-def test_each_side_is_described_once_and_no_probe_is_kept(people, monkeypatch):
+def test_each_side_is_described_once_and_no_probe_is_kept(both, monkeypatch):
     calls, original = [], descriptor_matchers.tight_grey
     monkeypatch.setattr(
         descriptor_matchers, "tight_grey", lambda *given: calls.append(1) or original(*given)
     )
     probes = [acquire(portrait()), acquire(with_bar(portrait()))]
-    scores = [matcher_named("dog-lpq")(Pair(each, one)) for each in probes for one in people]
+    scores = [matcher_named("dog-lpq")(Pair(each, one)) for each in probes for one in both]
     assert (len(calls), len(np.unique(scores))) == (4, 4)
     kept = weakref.ref(probes.pop())
     gc.collect()
     assert kept() is None
 
 
-def test_a_grey_probe_is_not_acquired_by_the_chromaticity_method(people):
+def test_a_grey_probe_is_not_acquired_by_the_chromaticity_method(both):
     with pytest.raises(NotAcquiredError, match="grey"):
-        matcher_named("chromaticity-lbp")(Pair(acquire(portrait()[..., 1]), people[0]))
+        matcher_named("chromaticity-lbp")(Pair(acquire(portrait()[..., 1]), both[0]))
+
+
+def test_the_score_command_takes_these_names(cli, gallery, portraits, tmp_path):
+    probes, scores = tmp_path / "probes.csv", tmp_path / "scores.csv"
+    probes.write_text(f"subject,path\ngrace,{portraits['grace']}\n")
+    assert cli("score", gallery.path, probes, "-o", scores, "--matcher", "tt-lbp-4x4").status == 0
+    rows = pd.read_csv(scores)
+    assert rows.loc[rows["score"].idxmax(), "bio_ref_subject_id"] == "grace"

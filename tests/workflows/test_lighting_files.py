@@ -5,7 +5,6 @@ from PIL import ExifTags, Image
 from shadowed import error, portrait, with_bar
 
 import relit
-from relit.cli import main
 from relit.errors import InputError, NotAcquiredError
 from relit.io.photo import read_photo, write_photo
 from relit.lighting.normalisers import NORMALISERS
@@ -13,10 +12,9 @@ from relit.lighting.normalisers import NORMALISERS
 PHOTO = with_bar(portrait())
 
 
-def run(*arguments, jobs=1):
-    with pytest.raises(SystemExit) as stop:
-        main([*map(str, arguments), "--jobs", str(jobs)])
-    return stop.value.code
+@pytest.fixture
+def run(cli):
+    return lambda *arguments, jobs=1: cli(*arguments, "--jobs", jobs).status
 
 
 def saved(folder, name="face.png", pixels=PHOTO, **options):
@@ -57,7 +55,7 @@ def test_refusals_name_their_cause():
         relit.deshadow(PHOTO, method="magic")
 
 
-def test_a_file_keeps_its_depth_and_alpha(tmp_path):
+def test_a_file_keeps_its_depth_and_alpha(run, tmp_path):
     deep = PHOTO * np.uint16(256) + np.uint16(7)
     assert (
         run("deshadow", saved(tmp_path, pixels=deep, alpha=deep[..., 0]), "-o", tmp_path / "o") == 0
@@ -67,7 +65,7 @@ def test_a_file_keeps_its_depth_and_alpha(tmp_path):
     assert np.array_equal(result.alpha, deep[..., 0])
 
 
-def test_a_phone_photo_comes_out_upright_and_without_its_location(tmp_path):
+def test_a_phone_photo_comes_out_upright_and_without_its_location(run, tmp_path):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSLatitude: (51.0, 30.0, 0.0)}
@@ -78,18 +76,20 @@ def test_a_phone_photo_comes_out_upright_and_without_its_location(tmp_path):
         assert error(np.asarray(result), portrait()) < error(PHOTO, portrait()) / 3
 
 
-def test_photos_that_fail_are_named_and_the_rest_are_written(tmp_path, capsys):
+def test_photos_that_fail_are_named_and_the_rest_are_written(cli, run, tmp_path):
     wall, face = saved(tmp_path, "wall.png", np.full((90, 90, 3), 99, np.uint8)), saved(tmp_path)
     assert run("deshadow", wall, face, "-o", tmp_path / "o") == 3
-    assert run("deshadow", tmp_path / "gone.png", wall, "-o", tmp_path / "o") == 2
+    status, _, messages = cli(
+        "deshadow", tmp_path / "gone.png", wall, "-o", tmp_path / "o", "-j", 1
+    )
+    assert status == 2
     assert [path.name for path in (tmp_path / "o").iterdir()] == ["face.png"]
-    messages = capsys.readouterr().err
     assert f"no face found in {wall}" in messages
     assert "gone.png" in messages
 
 
 @pytest.mark.parametrize("command", [["deshadow"], ["normalize", "--method", "tt"]])
-def test_no_input_or_other_output_is_overwritten(tmp_path, command):
+def test_no_input_or_other_output_is_overwritten(run, tmp_path, command):
     face = saved(tmp_path)
     before = face.read_bytes()
     assert run(*command, face, "-o", tmp_path) == 2
@@ -99,7 +99,7 @@ def test_no_input_or_other_output_is_overwritten(tmp_path, command):
 
 
 @pytest.mark.parametrize(("method", "height"), [("network", 440), ("chromaticity", 700)])
-def test_explaining_draws_the_stages_and_spares_the_inputs(tmp_path, method, height):
+def test_explaining_draws_the_stages_and_spares_the_inputs(run, tmp_path, method, height):
     options = "-o", tmp_path / "o", "--explain", "--method", method
     assert run("deshadow", saved(tmp_path), *options) == 0
     picture = tmp_path / "o" / "explain" / "face.png"
@@ -108,7 +108,7 @@ def test_explaining_draws_the_stages_and_spares_the_inputs(tmp_path, method, hei
 
 
 @pytest.mark.parametrize("method", NORMALISERS)
-def test_each_normaliser_writes_a_grey_picture_of_the_same_depth(tmp_path, method):
+def test_each_normaliser_writes_a_grey_picture_of_the_same_depth(run, tmp_path, method):
     photo = saved(tmp_path, pixels=PHOTO[:101, :150] * np.uint16(257))
     assert run("normalize", photo, "-o", tmp_path / "o", "--method", method.upper()) == 0
     result = cv2.imread(str(tmp_path / "o" / "face.png"), cv2.IMREAD_UNCHANGED)
@@ -116,7 +116,7 @@ def test_each_normaliser_writes_a_grey_picture_of_the_same_depth(tmp_path, metho
     assert (result.min(), result.max()) == (0, 65535)
 
 
-def test_processes_give_what_opencv_gives_for_equalisation(tmp_path):
+def test_processes_give_what_opencv_gives_for_equalisation(run, tmp_path):
     greys = {f"{channel}.png": PHOTO[..., channel].copy() for channel in range(2)}
     photos = [saved(tmp_path, name, grey) for name, grey in greys.items()]
     assert run("normalize", *photos, "-o", tmp_path / "o", "--method", "he", jobs=2) == 0
@@ -124,3 +124,13 @@ def test_processes_give_what_opencv_gives_for_equalisation(tmp_path):
         assert np.array_equal(
             read_photo(tmp_path / "o" / name).pixels[..., 0], cv2.equalizeHist(grey)
         )
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_dask_cluster_gives_the_same_pixels(run, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "silence_logs": 50}
+    with distributed.LocalCluster(dashboard_address="127.0.0.1:0", **options) as cluster:
+        there = "--scheduler", cluster.scheduler_address
+        assert run("deshadow", saved(tmp_path), "-o", tmp_path / "o", *there) == 0
+    assert np.array_equal(read_photo(tmp_path / "o" / "face.png").pixels, relit.deshadow(PHOTO))

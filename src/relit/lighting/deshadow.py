@@ -63,7 +63,7 @@ def shadow_gain(pixels: Array, face: Window) -> GainStages:
 def _fade(size: int) -> Array:
     """(size, size, 1): one over the head, easing to zero on a rounded square inside the border."""
     radius = (((2 * grid_uv(size) - 1) ** 4).sum(2, keepdims=True)) ** 0.25
-    ramp = np.clip((1 - 2 / size - radius) / _FADE, 0, 1)
+    ramp = np.clip((1 - 3 / size - radius) / _FADE, 0, 1)
     return ramp * ramp * (3 - 2 * ramp)
 
 
