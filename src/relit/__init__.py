@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from relit.errors import RelitError as RelitError
     from relit.gallery.gallery import Gallery as Gallery
+    from relit.workflows.depth import estimate_depth as estimate_depth
     from relit.workflows.lighting import deshadow as deshadow
 
 # Each public name and its module, imported on first use so that the command line starts quickly.
@@ -13,6 +14,7 @@ _HOMES = {
     "Gallery": "relit.gallery.gallery",
     "RelitError": "relit.errors",
     "deshadow": "relit.workflows.lighting",
+    "estimate_depth": "relit.workflows.depth",
 }
 __all__ = list(_HOMES)
 

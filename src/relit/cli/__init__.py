@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from relit.cli import batches, demo, lighting, models, people, recognise, report
+from relit.cli import batches, demo, depth, lighting, models, people, recognise, report, train
 from relit.cli.output import Notices, Status, say
 from relit.errors import NotAcquiredError, RelitError
 
@@ -25,6 +25,8 @@ COMMANDS = (
     batches.calibrate,
     lighting.deshadow,
     lighting.normalize,
+    depth.depth,
+    train.train,
     models.models,
 )
 # Work is spread over processes, and faces are too small for a library's own threads to help.

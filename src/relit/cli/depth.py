@@ -20,7 +20,7 @@ def depth(
         bool, typer.Option("--as-seen", help="Lie on the photo's pixels, not facing the front.")
     ] = False,
     method: Annotated[
-        str, typer.Option(metavar="combined|cgan|cross-encoder|landmarks", help="What estimates.")
+        str, typer.Option(help="combined, cgan, cross-encoder, two-stream or landmarks.")
     ] = "combined",
     models: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Networks that `relit train` wrote.")

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 
 from relit.arrays import Array
 from relit.errors import InputError
@@ -45,7 +44,7 @@ def fit_cca(
     first, second = np.float32(first - means[0]), np.float32(second - means[1])
     left, right = _whitening(first, ridge), _whitening(second, ridge)
     coupling = left.T @ (first.T @ second / len(first)) @ right
-    to_first, correlations, to_second = linalg.svd(coupling, full_matrices=False)
+    to_first, correlations, to_second = np.linalg.svd(coupling, full_matrices=False)
     scales = correlations[:components] ** emphasis
     return (
         Projection(means[0], left @ to_first[:, :components] * scales),
@@ -78,7 +77,7 @@ def fit_kernel_cca(
 
 
 def _whitening(centred: Array, ridge: float) -> Array:
-    variances, axes = linalg.eigh(centred.T @ centred / len(centred), driver="evd")
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
     kept = variances > _LEAST_VARIANCE * variances[-1]
     if not kept.any():
         raise InputError("CCA needs faces that differ.")
@@ -88,7 +87,7 @@ def _whitening(centred: Array, ridge: float) -> Array:
 def _kernel_lift(anchors: Array) -> Projection:
     distances = _squared_distances(anchors, anchors)
     gamma = 0.5 / max(float(distances.mean()), 1e-12)
-    values, axes = linalg.eigh(np.exp(-gamma * distances), driver="evd")
+    values, axes = np.linalg.eigh(np.exp(-gamma * distances))
     kept = values > _LEAST_VARIANCE * values[-1]
     mean = np.zeros(len(anchors), np.float32)
     return Projection(mean, axes[:, kept] / np.sqrt(values[kept]), anchors, gamma)

@@ -87,7 +87,6 @@ FUSIONS = {
     "ce-fusion": ("ce-2d", "ce-2.5d"),
     "cgan-fusion": ("cgan-2d", "cgan-2.5d", "cgan-2d/2.5d"),
 }
-DEPTH_MATCHERS = [*METHODS, *FUSIONS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +141,7 @@ def _score(name: str, pair: Pair) -> float:
     return depth_matcher(name, DepthModels.chosen())(pair)
 
 
-BY_NAME = {name: partial(_score, name) for name in DEPTH_MATCHERS}
+DEPTH_MATCHERS = {name: partial(_score, name) for name in (*METHODS, *FUSIONS)}
 """Each matcher, with the networks that `DepthModels.chosen` finds when it is called."""
 
 

@@ -12,6 +12,7 @@ from relit.io.colour import to_grey
 from relit.lighting.reflectance import STRAIGHT_AHEAD
 from relit.lighting.relight import estimate_albedo
 from relit.matching.cwssim import cw_ssim
+from relit.matching.depth_matchers import DEPTH_MATCHERS
 from relit.matching.descriptor_matchers import NAMING, descriptor_matcher
 from relit.matching.gs import global_similarity
 from relit.matching.pair import Pair
@@ -85,6 +86,7 @@ MATCHERS: dict[str, Matcher] = {
         for name, textures in (("raw", _raw), ("unlit", _unlit), ("relit", _relit))
         for metric_name, metric in (("gs", _smooth_gs), ("cwssim", cw_ssim))
     },
+    **DEPTH_MATCHERS,
 }
 
 

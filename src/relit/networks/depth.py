@@ -57,8 +57,9 @@ class DepthModels:
         return _resized(_run(self.file(GENERATOR, "cgan"), photo, outputs=1)[0][0], len(photo))
 
     def describe_photo(self, photo: Array) -> list[Array]:
-        """A frontal photo's 2D feature, and its feature in the space shared with reliefs."""
-        return _run(self.file(PHOTO_STREAM, "two-stream"), photo, outputs=2)
+        """A frontal photo's 2D feature, its feature in the shared space, and a coarse relief."""
+        *features, relief = _run(self.file(PHOTO_STREAM, "two-stream"), photo, outputs=3)
+        return [*features, _resized(relief[0], len(photo))]
 
     def describe_relief(self, relief: Array) -> list[Array]:
         """An (n, n) relief's 2.5D feature, and its feature in the space shared with photos."""

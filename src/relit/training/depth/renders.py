@@ -32,7 +32,7 @@ _TIGHT_SHARE = 0.25
 
 def head_range(heads: Heads, identity: Array) -> Array:
     """The range image of a head at rest."""
-    transform = placement(layout("dense").of(identity))
+    transform = placement(layout("dense").of(identity[: template().identity.shape[2]]))
     return z_buffer(placed(heads.vertices(identity), transform), heads.triangles)
 
 

@@ -22,6 +22,22 @@ _MOST_FITTED = 4000
 _ALONE_SOFTMAX_WEIGHT = 0.02
 
 
+class _WithRelief(nn.Module):
+    """A photo stream that also gives the coarse relief which its 2D feature stands for."""
+
+    def __init__(self, stream: Stream, head: nn.Linear, components: Tensor) -> None:
+        super().__init__()
+        self.stream = stream
+        self.weight = nn.Buffer(head.weight[:_COMPONENTS].detach().clone())
+        self.bias = nn.Buffer(head.bias[:_COMPONENTS].detach().clone())
+        self.cells = nn.Buffer(components.T / components.square().sum(0)[:, None])
+
+    def forward(self, photos: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        alone, shared = self.stream(photos)
+        relief = functional.linear(alone, self.weight, self.bias) @ self.cells
+        return alone, shared, relief.view(-1, 1, _CELLS, _CELLS)
+
+
 class TwoStreamLearner(Learner):
     """The thesis starts from networks that know half a million photos. Lacking those, each
     modality's network also learns the relief's principal components, which teach far faster
@@ -71,7 +87,8 @@ class TwoStreamLearner(Learner):
         return dict(zip(names, np.average(columns, 1, counts).tolist(), strict=True))
 
     def export(self, folder: Path) -> None:
-        export_onnx(self.photo, (4, self.size, self.size), folder / PHOTO_STREAM)
+        photo = _WithRelief(self.photo, self.photo_head, self.components)
+        export_onnx(photo, (4, self.size, self.size), folder / PHOTO_STREAM)
         export_onnx(self.range, (1, self.size, self.size), folder / RANGE_STREAM)
 
     def _coded(self, batch: Batch) -> Tensor:
