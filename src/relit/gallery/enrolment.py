@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError
 from relit.io.depth import Camera, scan_from_depth
@@ -17,9 +19,9 @@ from relit.shape.scanfit import fit_scan
 MOST_PHOTOS = 32
 
 
-def person_from_scan(scan: Scan, photos: Sequence[PhotoLike] = ()) -> Person:
+def person_from_scan(scan: Scan, photos: Sequence[PhotoLike] = (), *, noise_mm: float = 0) -> Person:
     """Enrol a scan. `photos` of the same person give the texture, in place of the scan's own."""
-    face = fit_scan(scan).face
+    face = fit_scan(scan, noise_mm=noise_mm).face
     if not photos:
         return Person.of(face)
     probes = _one_person(photos)
@@ -36,7 +38,10 @@ def person_from_depth(
     """Enrol (H, W) millimetres of depth, with the photo that is registered to it, if any."""
     read: Photo | None = None if photo is None else read_photo(photo)
     scan = replace(scan_from_depth(depth, camera, read), name=name)
-    return person_from_scan(scan, [read] if read else [])
+    # A coarse sensor draws a face as terraces, which look smooth from near by.
+    levels = np.unique(depth[depth > 0])
+    step = float(np.median(np.diff(levels))) if len(levels) > 1 else 0.0
+    return person_from_scan(scan, [read] if read else [], noise_mm=0.6 * step)
 
 
 def person_from_photos(photos: Sequence[PhotoLike], *, face: int | None = None) -> Person:

@@ -25,21 +25,26 @@ class Lighting:
     """`lights` (K, 3) point at each light in face space, and their lengths are the intensities.
 
     `ambient` and `colour`, the tint that the lights share, are RGB. `gloss` scales the Phong term.
+    `shadows_from` (K, 3), if given, casts the shadows instead, so that a fit can move the lights
+    a little without casting them again.
     """
 
     lights: Array
     ambient: Array
     colour: Array = field(default_factory=lambda: np.ones(3))
     gloss: float = 0.0
+    shadows_from: Array | None = None
 
 
 def shadows(surface: Surface, lighting: Lighting, size: int) -> Array:
     """(K, size * size): whether each light reaches each texel."""
     reached = np.ones((len(lighting.lights), size * size), np.float32)
-    for row, light in zip(reached, lighting.lights, strict=True):
-        # A light near the camera's axis casts no shadow worth the time.
-        if light[2] < 0.95 * np.linalg.norm(light):
-            row[:] = surface.reached_by(light, size).ravel()
+    lights = lighting.lights if lighting.shadows_from is None else lighting.shadows_from
+    strengths = np.linalg.norm(lights, axis=1)
+    # A faint light, or one near the camera's axis, casts no shadow worth the time.
+    casting = (lights[:, 2] < 0.93 * strengths) & (strengths > 0.3 * strengths.max())
+    for index in np.flatnonzero(casting):
+        reached[index] = surface.reached_by(lights[index], size).ravel()
     return reached
 
 

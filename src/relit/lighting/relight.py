@@ -34,7 +34,8 @@ _HSI = np.array(
 )
 # The gallery's ambient stays as it is, which fixes the scale that the two lights share.
 _OWN_AMBIENT = 0.9
-_EVEN = Lighting(np.array([[0, 0, 0.1]]), np.full(3, _OWN_AMBIENT))
+# People are enrolled in soft light, which casts no shadow.
+_EVEN = Lighting(np.array([[0, 0, 0.1]]), np.full(3, _OWN_AMBIENT), shadows_from=np.eye(3)[2:])
 # Places in the vector of parameters. The probe's lights follow, three numbers each.
 _AMBIENT, _COLOUR, _GLOSS, _GALLERY_LIGHT, _GALLERY_GLOSS, _LIGHTS = 0, 3, 6, 7, 10, 11
 
@@ -88,8 +89,8 @@ def estimate_relighting(
     level = float(np.average(texels[used, 3:6].mean(1), weights=texels[used, 6])) + 1e-3
     parameters = _pack(start)
     resting, stiffness = _prior(start, level, gallery_is_albedo)
-    cast = [shadows(surface, each, FIT_SIZE)[:, used] for each in (start.probe, start.gallery)]
-    reached = np.ascontiguousarray(np.concatenate(cast))
+    moved = replace(start.probe, shadows_from=None)
+    reached = np.ascontiguousarray(shadows(surface, moved, FIT_SIZE)[:, used])
     for _ in range(steps):
         system = _linearise(np.float32(parameters), *fixed, reached, np.float32(to_camera), level)
         products = (system.T @ system).astype(np.float64)
@@ -98,7 +99,7 @@ def estimate_relighting(
         parameters += np.linalg.solve(hessian, gradient + stiffness * (resting - parameters))
         for positive in (slice(_AMBIENT, _GLOSS + 1), _GALLERY_GLOSS):
             parameters[positive] = np.maximum(parameters[positive], 0)
-    return _unpack(parameters)
+    return _unpack(parameters, start.probe.lights)
 
 
 def relight(
@@ -123,13 +124,14 @@ def _pack(fit: Relighting) -> Array:
     return np.concatenate([*parts, probe.lights.ravel()])
 
 
-def _unpack(values: Array) -> Relighting:
+def _unpack(values: Array, shadows_from: Array) -> Relighting:
     ambient, colour = values[_AMBIENT:_COLOUR], values[_COLOUR:_GLOSS]
     gallery = replace(
         _EVEN, lights=values[None, _GALLERY_LIGHT:_GALLERY_GLOSS], gloss=values[_GALLERY_GLOSS]
     )
     return Relighting(
-        gallery, Lighting(values[_LIGHTS:].reshape(-1, 3), ambient, colour, values[_GLOSS])
+        gallery,
+        Lighting(values[_LIGHTS:].reshape(-1, 3), ambient, colour, values[_GLOSS], shadows_from),
     )
 
 
@@ -171,7 +173,7 @@ def _linearise(
             lambert += lit[k] * diffuse
             phong += lit[k] * highlight * shine[i]
         diffuse, highlight = reflect(normal, own_light, ahead)
-        own_lit = reached[-1, i] if diffuse > 0 else np.float32(0)
+        own_lit = np.float32(diffuse > 0)
         own_shading = max(_OWN_AMBIENT + own_lit * diffuse, LEAST_SHADING)
         own_phong = own_lit * highlight * shine[i]
         for c in range(3):

@@ -7,9 +7,10 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.lighting.relight import relight
+from relit.matching.likeness import Likeness
 from relit.matching.person import Person
 from relit.matching.probe import Probe
-from relit.matching.registration import Likeness, register
+from relit.matching.registration import register
 from relit.shape.landmarks import View
 from relit.shape.lift import Lifted
 from relit.shape.photofit import lift_view

@@ -1,6 +1,7 @@
 """The probe's face in an upright window, where candidates are drawn to be compared with it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -62,8 +63,16 @@ class Portrait:
     def size(self) -> int:
         return len(self.grey)
 
+    @cached_property
+    def framed(self) -> Array:
+        """The image and `usable` as four channels, unusable along the window's edge too."""
+        framed = np.dstack([self.image, self.usable])
+        framed[[0, -1], :, 3] = framed[:, [0, -1], 3] = 0
+        return framed
+
     def blur(self, image: Array, millimetres: float) -> Array:
-        return cv2.GaussianBlur(image, (0, 0), millimetres * self.size / SIDE_MM)
+        sigma = millimetres * self.size / SIDE_MM
+        return cv2.GaussianBlur(image, (2 * round(2.5 * sigma) + 1,) * 2, sigma)
 
 
 def _noise(pixels: Array, face: Window) -> float:

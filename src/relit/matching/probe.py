@@ -86,8 +86,7 @@ def read_faces(photo: PhotoLike) -> tuple[Photo, list[FoundFace]]:
     if read.reduction > 1 and max((f.window.side for f in faces), default=0) < _AMPLE_FACE_SIDE:
         whole = read_photo(photo)
         zoom = read.reduction / whole.reduction
-        larger = np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2]])
-        windows = [each.view.transformed(larger).pose.window() for each in faces]
+        windows = [each.view.zoomed(zoom).pose.window() for each in faces]
         return whole, [look(whole.pixels, each) for each in windows] or find_faces(whole.pixels)
     return read, faces
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
+import cv2
 import numpy as np
 
 from relit.arrays import Array
@@ -64,7 +65,9 @@ class Face:
     def _at(self, size: int) -> tuple[Array, Array]:
         if size not in self._levels:
             skin = template().skin if self.texture is None else self.texture
-            weights = resample(self.visibility, size) * face_mask(size)
+            # Small gaps, such as the nostrils, are filled well enough to count.
+            seen = cv2.morphologyEx(self.visibility, cv2.MORPH_CLOSE, np.ones((15, 15), np.uint8))
+            weights = resample(seen, size) * face_mask(size)
             self._levels[size] = resample(skin, size), weights
         return self._levels[size]
 

@@ -20,7 +20,7 @@ _MOST_PASSES = 4
 _SURE_PROPOSAL, _WEAK_PROPOSAL = 0.5, 0.15
 _SURE_LOGIT, _LEAST_LOGIT = 4.0, 0.0
 _SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 6.0
-_SMALLEST_TILE = 700
+_SMALLEST_SIDE, _SMALLEST_TILE = 22, 700
 _MOST_PROPOSALS = 32
 _SAME_FACE_DISTANCE = 0.35
 
@@ -60,7 +60,7 @@ def follow(pixels: Array, window: Window) -> FoundFace | None:
     for passes in range(1, _MOST_PASSES + 1):
         face = look(pixels, window)
         moved = face.window
-        if face.logit < -_SURE_LOGIT / passes or not 8 < moved.side < 8 * max(pixels.shape):
+        if face.logit < -_SURE_LOGIT / passes or not _SMALLEST_SIDE < moved.side < 8 * max(pixels.shape):
             return None
         turned = abs(np.angle(np.exp(1j * (moved.angle - window.angle))))
         zoomed = abs(np.log(moved.side / window.side))

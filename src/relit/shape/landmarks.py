@@ -55,6 +55,12 @@ class View:
     def transformed(self, similarity: Array) -> "View":
         return View(self.pose.transformed(similarity), self.expression)
 
+    def zoomed(self, zoom: float) -> "View":
+        """The same view in a picture that has been resized."""
+        pose = self.pose
+        centre = (pose.centre + 0.5) * zoom - 0.5
+        return View(Pose(pose.rotation, pose.scale * zoom, centre, pose.nearness), self.expression)
+
 
 def rough_view(landmarks: Landmarks, points: Array) -> View:
     """A start for the fit: the nearest camera to the best affine map from (N, 3) `points`."""
@@ -117,22 +123,32 @@ def fit_view(
     return view
 
 
-def step_jointly(
-    equations: Sequence[tuple[Array, Array]], views: Sequence[View], identity: Array
-) -> tuple[Array, list[View]]:
-    """One step of an identity and its views, from each view's equations `with_identity`."""
+def view_places(modes: int, views: int) -> Array:
+    """(V, 15 + K): where each view's parameters, then the identity, lie in a joint step."""
+    own = modes + np.arange(views * VIEW_PARAMETERS).reshape(views, -1)
+    return np.hstack([own, np.tile(np.arange(modes), (views, 1))])
+
+
+def joint_equations(
+    photos: Sequence[Landmarks], views: Sequence[View], identity: Array
+) -> tuple[Array, Array]:
+    """Normal equations for a step of an identity and all its views."""
     count = len(identity)
     size = count + VIEW_PARAMETERS * len(views)
     hessian, gradient = np.zeros((size, size)), np.zeros(size)
     hessian[:count, :count], gradient[:count] = np.eye(count), -identity
-    places = count + np.arange(size - count).reshape(len(views), -1)
-    for own, (view_hessian, view_gradient) in zip(places, equations, strict=True):
-        where = np.append(own, np.arange(count))
+    for marks, view, where in zip(photos, views, view_places(count, len(views)), strict=True):
+        points = layout(marks.layout).of(identity)
+        view_hessian, view_gradient = landmark_equations(marks, points, view, with_identity=True)
         hessian[np.ix_(where, where)] += view_hessian
         gradient[where] += view_gradient
-    step = solve_step(hessian, gradient)
-    moved = [view.stepped(step[own]) for view, own in zip(views, places, strict=True)]
-    return identity + step[:count], moved
+    return hessian, gradient
+
+
+def step_jointly(step: Array, views: Sequence[View], identity: Array) -> tuple[Array, list[View]]:
+    steps = step[len(identity) :].reshape(len(views), -1)
+    moved = [view.stepped(own) for view, own in zip(views, steps, strict=True)]
+    return identity + step[: len(identity)], moved
 
 
 def fit_identity(photos: Sequence[Landmarks], *, steps: int = 5) -> tuple[Array, list[View]]:
@@ -140,9 +156,6 @@ def fit_identity(photos: Sequence[Landmarks], *, steps: int = 5) -> tuple[Array,
     views = [fit_view(each, layout(each.layout).mean, steps=2) for each in photos]
     identity = np.zeros(layout(photos[0].layout).identity.shape[1])
     for _ in range(steps):
-        equations = [
-            landmark_equations(each, layout(each.layout).of(identity), view, with_identity=True)
-            for each, view in zip(photos, views, strict=True)
-        ]
-        identity, views = step_jointly(equations, views, identity)
+        step = solve_step(*joint_equations(photos, views, identity))
+        identity, views = step_jointly(step, views, identity)
     return identity, views

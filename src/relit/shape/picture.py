@@ -30,8 +30,7 @@ def render(
             facing = face.surface.normals(len(texture)) @ np.float32(view.pose.to_camera)
             texture = texture * (0.4 + 0.65 * facing[..., None])
     height, width = shape[:2]
-    doubled = view.transformed(np.array([[2, 0, 0.5], [0, 2, 0.5]]))
-    raster = face.surface.draw(doubled, (2 * height, 2 * width), CONTROL_SIZE)
+    raster = face.surface.draw(view.zoomed(2), (2 * height, 2 * width), CONTROL_SIZE)
     drawn = sample_uv(np.dstack([texture, np.ones(texture.shape[:2], "f")]), uv_image(raster))
     drawn *= raster.covered[..., None]
     drawn = cv2.resize(drawn, (width, height), interpolation=cv2.INTER_AREA)

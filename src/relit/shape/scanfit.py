@@ -40,8 +40,11 @@ class ScanFit:
         return (points - self.to_face[:3, 3]) @ np.linalg.inv(self.to_face[:3, :3]).T
 
 
-def fit_scan(scan: Scan) -> ScanFit:
-    """Fit a scan of any unit and orientation. Raises `InputError` if it shows no face."""
+def fit_scan(scan: Scan, *, noise_mm: float = 0) -> ScanFit:
+    """Fit a scan of any unit and orientation. Raises `InputError` if it shows no face.
+
+    The scanner's noise is measured on the scan, but taken to be at least `noise_mm`.
+    """
     scan = cleaned(scan)
     to_face = locate_face(scan)
     scan = moved(scan, to_face)
@@ -50,9 +53,9 @@ def fit_scan(scan: Scan) -> ScanFit:
     front = pictures[0]
     landmarks = steady_landmarks(front.colours, look(front.colours, front.pose.window()))
 
-    identity, placement = _fit_modes(pictures, sighting(front, landmarks, front.pose))
+    identity, placement = _fit_modes(pictures, sighting(front, landmarks, front.pose), noise_mm)
     shape = np.float32(template().shape(identity) @ placement[:3, :3].T + placement[:3, 3])
-    shape = _deform(shape, pictures)
+    shape = _deform(shape, pictures, noise_mm)
 
     positions = resample(shape, TEXTURE_SIZE)
     normals = resample(grid_normals(resample(shape, 64)), TEXTURE_SIZE)
@@ -106,7 +109,7 @@ def _offsets(
     return mean, np.minimum(total * 10, 1)
 
 
-def _fit_modes(pictures: list[RangeImage], seen: Sighting) -> tuple[Array, Array]:
+def _fit_modes(pictures: list[RangeImage], seen: Sighting, noise_mm: float) -> tuple[Array, Array]:
     """Identity weights, and the (4, 4) placement of that face, by point-to-plane ICP."""
     face, dense = template(), layout("dense")
     modes = sample_modes(face.identity, grid_uv(_COARSE).reshape(-1, 2))
@@ -126,11 +129,7 @@ def _fit_modes(pictures: list[RangeImage], seen: Sighting) -> tuple[Array, Array
         points = resample(fine[1::4, 1::4] + fine[2::4, 2::4], _COARSE).reshape(-1, 3) / 2
         normals = grid_normals(resample(fine, _COARSE)).reshape(-1, 3)
         offsets, weights = _offsets(pictures, points, normals, reach)
-        spread = (
-            max(1.5 * float(np.median(np.abs(offsets[weights > 0.5]))), 0.3)
-            if (weights > 0.5).any()
-            else 1
-        )
+        spread = max(_spread(offsets[weights > 0.5]), 0.3, 1.5 * noise_mm)
         weights = np.sqrt(weights * on_face / (1 + (offsets / (2 * spread)) ** 2)) / (3 * spread)
         surface_rows = np.einsum("nmk,nk->nm", motions(points, modes), normals * weights[:, None])
 
@@ -149,7 +148,7 @@ def _fit_modes(pictures: list[RangeImage], seen: Sighting) -> tuple[Array, Array
     return identity, placement
 
 
-def _deform(shape: Array, pictures: list[RangeImage]) -> Array:
+def _deform(shape: Array, pictures: list[RangeImage], noise_mm: float) -> Array:
     """Move control points along their normals onto the scan, from broad moves to fine ones.
 
     It stops at the scale where what is left is the scanner's noise. Holes take the smooth
@@ -158,11 +157,15 @@ def _deform(shape: Array, pictures: list[RangeImage]) -> Array:
     for blur, reach in ((8, 10), (4, 8), (2.5, 6), (1.5, 5), (1, 4), (0.7, 4), (0.7, 3)):
         normals = grid_normals(cv2.GaussianBlur(shape, (0, 0), max(blur / 2, 1)))
         offsets, weights = _offsets(pictures, shape, normals, reach)
-        known = weights * face_mask(CONTROL_SIZE) > 0.5
-        noise = 1.5 * float(np.median(np.abs(offsets[known]))) if known.any() else np.inf
+        noise = max(_spread(offsets[weights * face_mask(CONTROL_SIZE) > 0.5]), noise_mm)
         if blur < 2.2 * noise - 0.4:
             break
         weights = weights / (1 + (offsets / max(4 * noise, 1.5)) ** 2)
         summed = cv2.GaussianBlur(np.dstack([offsets * weights, weights]), (0, 0), blur)
         shape = shape + normals * (summed[..., :1] / (summed[..., 1:] + 0.03))
     return shape
+
+
+def _spread(offsets: Array) -> float:
+    """A robust standard deviation. With nothing to go by, it is as wide as a face."""
+    return 1.5 * float(np.median(np.abs(offsets))) if len(offsets) else _SIDE_MM

@@ -53,7 +53,7 @@ class Template:
 
     `mean` is (128, 128, 3). `identity` (64, 64, K, 3) is scaled to unit normal weights, and
     `expression` (64, 64, E, 3) to weights from 0 to 1. `regions` (a `Region` each), `specular`
-    (the Phong term's strength) and `skin` (a drawn sRGB face of no person) are 256 by 256.
+    (the Phong term's strength) and `skin` (the mean sRGB texture of many people) are 256 by 256.
     `landmarks` holds the UV of each layout: "dense", "facemesh", "multipie" and "paper".
     """
 

@@ -132,10 +132,11 @@ def _stock_landmarks(pixels: Array) -> Landmarks | None:
 
 
 def _own_landmarks(pixels: Array) -> Landmarks | None:
-    from relit.shape.finder import find_faces, steady_landmarks
+    from relit.shape.finder import find_faces
+    from relit.shape.photofit import Shot
 
     faces = find_faces(pixels)
-    return steady_landmarks(pixels, faces[0]) if faces else None
+    return Shot.of(pixels, faces[0]).landmarks if faces and faces[0].is_sure else None
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
-"""Make the annotated face template: `python -m relit.training.template ict.npz`.
+"""Make the annotated face template: `python -m relit.training.template ict.npz [LIBRARY]`.
 
 The mean head is resampled on relit's own grid, by bearings from a point between the ears, so
-that the grid runs from ear to ear and from the hairline to under the chin.
+that the grid runs from ear to ear and from the hairline to under the chin. The skin is
+the mean of a training library's textures; until there is a library, it is drawn.
 """
 
 import sys
@@ -163,6 +164,20 @@ def make_template(heads: Heads) -> dict[str, Array]:
     }
 
 
+def mean_skin(folder: Path) -> Array:
+    """The symmetric mean of a library's unsmiling textures, each brought to the same tone."""
+    from relit.training.library import HEAD_TEXTURE_SIZE, Library
+
+    library, margin = Library.load(folder), (HEAD_TEXTURE_SIZE - TEXTURE_SIZE) // 2
+    smiles = library.expressions[:, 0]
+    textures = library.textures[smiles <= np.median(smiles), margin:-margin, margin:-margin] / 255
+    tones = np.median(textures[:, 96:160, 64:192], axis=(1, 2), keepdims=True)
+    skin = (textures / tones).mean(0) * tones.mean(0)[0]
+    return to_integers((skin + skin[:, ::-1]) / 2)
+
+
 if __name__ == "__main__":
     arrays = make_template(Heads.load(Path(sys.argv[1])))
+    if len(sys.argv) > 2:
+        arrays["skin"] = mean_skin(Path(sys.argv[2]))
     np.savez_compressed(TEMPLATE_FILE, allow_pickle=False, **arrays)
