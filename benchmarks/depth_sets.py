@@ -14,9 +14,9 @@ from protocols import RESULTS
 
 from relit.arrays import Array, unit
 from relit.errors import InputError
-from relit.gallery.enrolment import shape_only
+from relit.gallery.enrolment import person_from_depth, shape_only
 from relit.io.colour import to_integers
-from relit.io.depth import read_depth, scan_from_depth
+from relit.io.depth import read_depth
 from relit.io.lists import read_enrolment_list, read_probe_list
 from relit.io.photo import PhotoLike
 from relit.io.scan import Scan, read_scan
@@ -24,9 +24,10 @@ from relit.matching.person import Person
 from relit.shape.grid import sample_uv
 from relit.shape.mesh import cleaned, moved, range_image
 from relit.shape.pose import Pose
-from relit.shape.range import scan_range
+from relit.shape.range import face_range, scan_range
 from relit.shape.raster import light_reaches, rasterise, vertex_normals
 from relit.shape.scanfit import fit_scan
+from relit.shape.template import template
 from relit.training.depth.renders import against_backdrop, head_range
 from relit.training.heads import Heads
 from relit.training.library import HEAD_MARGIN, Library
@@ -47,24 +48,29 @@ class FaceSet:
     probes: list[tuple[str, PhotoLike]]
 
 
-def enrolled(scans: dict[str, Callable[[], Scan]], name: str) -> tuple[dict, dict]:
+def enrolled(makers: dict[str, Callable[[], Scan | Person]], name: str) -> tuple[dict, dict]:
     people, truths = {}, {}
-    for subject, read in scans.items():
+    for subject, make in makers.items():
         if not (path := KEPT / name / f"{subject}.npz").exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                fit = fit_scan(scan := read())
+                np.savez(path, **_fitted(make()))
             except InputError as error:
                 print(f"{name} {subject}: {error}", file=sys.stderr)
                 np.savez(path)
-            else:
-                person = np.frombuffer(shape_only(Person(fit.face)).to_bytes(), np.uint8)
-                truth = scan_range(moved(scan, fit.to_face), fit.face.landmarks("dense"))
-                np.savez(path, person=person, truth=truth, to_face=fit.to_face)
         with np.load(path) as kept:
             people[subject] = Person.from_bytes(kept["person"].tobytes()) if kept else None
             truths.update({subject: kept["truth"]} if kept else {})
     return people, truths
+
+
+def _fitted(source: Scan | Person) -> dict[str, Array]:
+    """A scan is its own truth. Kinect's depth is too coarse for that, so its fit stands in."""
+    if isinstance(source, Person):
+        return {"person": np.frombuffer(source.to_bytes(), "B"), "truth": face_range(source.face)}
+    fit = fit_scan(source)
+    truth = scan_range(moved(source, fit.to_face), fit.face.landmarks("dense"))
+    return _fitted(shape_only(Person(fit.face))) | {"truth": truth, "to_face": fit.to_face}
 
 
 def yale(data: Path) -> FaceSet:
@@ -78,11 +84,11 @@ def yale_front(data: Path) -> FaceSet:
 
 
 def kinect(data: Path) -> FaceSet:
-    scans = {
-        row.subject: lambda row=row: scan_from_depth(read_depth(row.depth), row.camera)
+    people = {
+        row.subject: lambda row=row: person_from_depth(read_depth(row.depth), row.camera)
         for row in read_enrolment_list(data / "kinect/enroll-depth.csv")
     }
-    return FaceSet(*enrolled(scans, "kinect"), _listed(data / "kinect/probes.csv"))
+    return FaceSet(*enrolled(people, "kinect"), _listed(data / "kinect/probes.csv"))
 
 
 def kinect_front(data: Path) -> FaceSet:
@@ -107,24 +113,25 @@ def scans(data: Path) -> FaceSet:
     return FaceSet(people, truths, probes)
 
 
-def heads(data: Path, *, varied: bool) -> FaceSet:
+def heads(data: Path, *, varied: bool = False, tuning: bool = False) -> FaceSet:
     """New heads in the textures of the people whom no network saw, turned up to 30 degrees.
 
     Plain photos show a bare head at rest under one lamp. Varied ones are as in training, with
-    expressions, hair, beards, glasses, flat light and light from behind.
+    expressions, hair, beards, glasses, flat light and light from behind. `tuning` gives other
+    heads, with a photo each and no gallery.
     """
     studio = Studio(Heads.load(data / "heads/ict.npz"), _unseen_library(data))
-    kit, random = studio.heads, np.random.default_rng(_SEED)
-    identities = dict(enumerate(random.normal(size=(HEADS, len(kit.identity)))))
+    kit, random = studio.heads, np.random.default_rng(_SEED + tuning)
+    identities = dict(enumerate(random.normal(size=(HEADS, template().identity.shape[2]))))
     shapes = {f"{i}": partial(Scan, kit.vertices(w), kit.triangles) for i, w in identities.items()}
-    people, _ = enrolled(shapes, "heads")
+    people = {} if tuning else enrolled(shapes, "heads")[0]
     truths = {f"{i}": head_range(kit, weights) for i, weights in identities.items()}
 
     def photos(identity: Array) -> Iterator[Array]:
         who = studio.character(random)
         while not varied and abs(who.expression[0]) > 0.2:
             who = studio.character(random)
-        for _ in range(PHOTOS_A_HEAD):
+        for _ in range(1 if tuning else PHOTOS_A_HEAD):
             turn = {"yaw": random.uniform(-30, 30), "pitch": random.uniform(-10, 10)}
             if varied:
                 pose = Pose.looking(SIZE, side_mm=SIDE_MM, **turn)
@@ -139,7 +146,7 @@ def heads(data: Path, *, varied: bool) -> FaceSet:
 
 
 SETS = {
-    "heads-plain": partial(heads, varied=False),
+    "heads-plain": heads,
     "heads-varied": partial(heads, varied=True),
     "yale": yale,
     "yale-front": yale_front,

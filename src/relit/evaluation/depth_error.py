@@ -18,7 +18,7 @@ def depth_error(estimate: Array, truth: Array, *, steps: int = 8) -> float:
     Both are (128, 128) range images; the truth is NaN where unknown. Every second pixel of
     `range_mask` is a point, moved onto the truth by robust point-to-plane ICP.
     """
-    points = np.float64(frame_points(estimate)[::2, ::2][range_mask()[::2, ::2]])
+    points = frame_points(estimate)[::2, ::2][range_mask()[::2, ::2]].astype(np.float64)
     filled = fill_holes(truth)
     down, across = np.gradient(cv2.GaussianBlur(filled, (0, 0), 1), PIXEL_MM)
     normals = unit(np.dstack([-across, down, np.ones_like(filled)]))

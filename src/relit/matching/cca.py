@@ -40,8 +40,8 @@ def fit_cca(
     """
     if len(first) != len(second) or len(first) < 2:
         raise InputError(f"CCA needs two or more pairs, not {len(first)} and {len(second)} rows.")
-    means = [np.float32(each.mean(0, np.float64)) for each in (first, second)]
-    first, second = np.float32(first - means[0]), np.float32(second - means[1])
+    means = [each.mean(0, np.float64).astype(np.float32) for each in (first, second)]
+    first, second = first.astype(np.float32) - means[0], second.astype(np.float32) - means[1]
     left, right = _whitening(first, ridge), _whitening(second, ridge)
     coupling = left.T @ (first.T @ second / len(first)) @ right
     to_first, correlations, to_second = np.linalg.svd(coupling, full_matrices=False)
@@ -66,7 +66,7 @@ def fit_kernel_cca(
     It is exact for up to `anchors` pairs, and Nystroem's approximation beyond.
     """
     chosen = np.random.default_rng(0).permutation(len(first))[:anchors]
-    lifts = [_kernel_lift(np.float32(each[chosen])) for each in (first, second)]
+    lifts = [_kernel_lift(each[chosen].astype(np.float32)) for each in (first, second)]
     lifted = lifts[0](first), lifts[1](second)
     sides = fit_cca(*lifted, components=components, ridge=ridge, emphasis=emphasis)
     one, other = (
@@ -96,7 +96,7 @@ def _kernel_lift(anchors: Array) -> Projection:
 def _kernel_mean(lift: Projection, features: Array) -> Array:
     assert lift.anchors is not None
     kernel = np.exp(-lift.gamma * _squared_distances(features, lift.anchors))
-    return np.float32(kernel.mean(0, np.float64))
+    return kernel.mean(0, np.float64).astype(np.float32)
 
 
 def _squared_distances(features: Array, anchors: Array) -> Array:

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable
 from functools import cache
-from io import BytesIO
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from relit.arrays import Array, unit
+from relit.io.archive import open_arrays, write_arrays
 from relit.io.colour import to_grey
-from relit.io.files import refusing_damage, write_file
 from relit.matching.cca import Projection
 from relit.matching.descriptors import DESCRIPTORS
 from relit.shape.grid import resample
@@ -24,7 +23,7 @@ def oriented_gradient_maps(image: Array, radius: float = 1.5) -> Array:
     """Equation 2.13: (H, W, 8) smoothed rises in each direction, of unit length at each pixel."""
     angles = np.arange(_ORIENTATIONS) * 2 * np.pi / _ORIENTATIONS
     slopes = [cv2.Sobel(image, cv2.CV_32F, *order, ksize=1) for order in ((1, 0), (0, 1))]
-    rises = np.maximum(np.dstack(slopes) @ np.float32([np.cos(angles), np.sin(angles)]), 0)
+    rises = np.maximum(np.dstack(slopes) @ np.array([np.cos(angles), np.sin(angles)], "f"), 0)
     return unit(cv2.GaussianBlur(rises, (0, 0), radius))
 
 
@@ -47,13 +46,13 @@ BASELINES = [f"{feature}-{kind}" for feature in FEATURES for kind in ("cca", "rc
 def photo_features(feature: str, frontal: Array) -> Array:
     """Describe an (n, n, 4) float32 frontal photo by "lbp" or "ogm"."""
     grey = resample(to_grey(np.ascontiguousarray(frontal[..., :3])), SIZE)
-    return FEATURES[feature](grey, np.float32(frame_mask()))
+    return FEATURES[feature](grey, frame_mask().astype(np.float32))
 
 
 def relief_features(feature: str, relief: Array) -> Array:
     """Describe the range image that an (n, n) float32 relief stands for."""
     heights = resample(relief, SIZE) + resample(mean_range(), SIZE)
-    return FEATURES[feature](heights, np.float32(range_mask()))
+    return FEATURES[feature](heights, range_mask().astype(np.float32))
 
 
 def write_baseline(path: Path, photos: Projection, reliefs: Projection) -> None:
@@ -63,14 +62,13 @@ def write_baseline(path: Path, photos: Projection, reliefs: Projection) -> None:
         for name, value in vars(projection).items()
         if value is not None
     }
-    np.savez(file := BytesIO(), **arrays)
-    write_file(path, file.getvalue())
+    write_arrays(path, arrays)
 
 
 @cache
 def read_baseline(path: Path) -> list[Projection]:
     """The projections of photos and of reliefs."""
-    with refusing_damage(str(path)), np.load(path, allow_pickle=False) as stored:
+    with open_arrays(path) as stored:
         return [
             Projection(**{name[2:]: stored[name] for name in stored if name[0] == side})
             for side in "01"

@@ -27,7 +27,7 @@ from relit.shape.template import layout, sample_modes, template
 
 _RENDER_SIZE = 192
 _OCCLUDER_SIZE = 32
-_OCCLUDER_SETBACK = np.float32([0, 0, 6])
+_OCCLUDER_SETBACK = np.array([0, 0, 6], np.float32)
 """Keeps a coarse mesh from hiding the steep parts of the surface that it stands for."""
 
 
@@ -102,4 +102,4 @@ def _expressions() -> Array:
 @cache
 def _mask() -> Array:
     """A little wider than the mean face, so that a wider face keeps its outline."""
-    return cv2.dilate(np.float32(frame_mask()), np.ones((5, 5), np.uint8))
+    return cv2.dilate(frame_mask().astype(np.float32), np.ones((5, 5), np.uint8))

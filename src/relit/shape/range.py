@@ -75,7 +75,7 @@ def placement(landmarks: Array, crop: Crop = "landmarks") -> Array:
 
 
 def placed(points: Array, transform: Array) -> Array:
-    return np.float32(points @ transform[:3, :3].T + transform[:3, 3])
+    return (points @ transform[:3, :3].T + transform[:3, 3]).astype(np.float32)
 
 
 def scan_range(scan: Scan, landmarks: Array, crop: Crop = "landmarks") -> Array:
@@ -99,7 +99,7 @@ def relief_of(heights: Array) -> Array:
 @cache
 def frame_xy() -> Array:
     """(128, 128, 2) float32: each pixel's x and y in face space."""
-    return (grid_uv(SIZE) - 0.5) * np.float32([SIDE_MM, -SIDE_MM])
+    return (grid_uv(SIZE) - 0.5) * np.array([SIDE_MM, -SIDE_MM], np.float32)
 
 
 def frame_points(heights: Array) -> Array:
@@ -129,7 +129,7 @@ def frame_mask() -> Array:
 def range_mask() -> Array:
     """The pixels that nearly every face covers: brow to chin, short of the steep outline."""
     slope = np.hypot(*np.gradient(cv2.GaussianBlur(mean_range(), (0, 0), 2), PIXEL_MM))
-    inner = np.uint8(frame_mask() & (slope < _STEEPEST) & (frame_xy()[..., 1] < _BROW_TOP_MM))
+    inner = (frame_mask() & (slope < _STEEPEST) & (frame_xy()[..., 1] < _BROW_TOP_MM)).astype("B")
     outline = cv2.convexHull(cv2.findNonZero(cv2.erode(inner, np.ones((7, 7), np.uint8))))
     mask = cv2.fillConvexPoly(np.zeros_like(inner), outline, 1) > 0
     return mask & mask[:, ::-1]

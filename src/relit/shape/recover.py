@@ -40,5 +40,5 @@ def recover_relief(
         return (run(models, frontal) + run(models, frontal[:, ::-1])[:, ::-1]) / 2 * range_mask()
     held = [name for name in _SHARES if (models.folder / _NETWORKS[name][0]).is_file()] or ["cgan"]
     *learned, fitted = (recover_relief(frontal, landmarks, models, m) for m in [*held, "landmarks"])
-    mixed = np.average(learned, 0, np.float32([_SHARES[name] for name in held]))
+    mixed = np.average(learned, 0, np.array([_SHARES[name] for name in held], np.float32))
     return _NETWORK_WEIGHT * mixed + _LANDMARK_WEIGHT * fitted

@@ -16,15 +16,15 @@ _COMPONENTS = 48
 _GALLERY = 100
 FITS: dict[str, Callable[[Array, Array], tuple[Projection, Projection]]] = {
     "cca": partial(fit_cca, components=_COMPONENTS),
-    "rcca": partial(fit_cca, components=_COMPONENTS, ridge=0.3),
-    "kcca": partial(fit_kernel_cca, components=_COMPONENTS, ridge=0.3, anchors=2000),
+    "rcca": partial(fit_cca, components=_COMPONENTS, ridge=0.15),
+    "kcca": partial(fit_kernel_cca, components=_COMPONENTS, ridge=0.1, anchors=2000),
 }
 
 
 def paired_features(feature: str, examples: Examples) -> tuple[Array, Array]:
     """A row for each photo, and a row for the relief that it shows."""
     photos = [photo_features(feature, to_unit_range(each)) for each in examples.photos]
-    reliefs = [relief_features(feature, np.float32(each)) for each in examples.reliefs]
+    reliefs = [relief_features(feature, each.astype(np.float32)) for each in examples.reliefs]
     return np.stack(photos), np.stack(reliefs)[examples.shapes]
 
 

@@ -71,11 +71,11 @@ class Feed:
             return torch.from_numpy(images).to(device)
 
         self.person_count = examples.person_count
-        self.digest = zlib.crc32(examples.shapes, zlib.crc32(examples.reliefs))
+        self.digest = zlib.crc32(examples.shapes.data, zlib.crc32(examples.reliefs.data))
         self._photos = stored(np.stack([resample(each, size) for each in examples.photos]))
-        reliefs = [resample(np.float32(each), size) for each in examples.reliefs]
+        reliefs = [resample(each.astype(np.float32), size) for each in examples.reliefs]
         self.reliefs = stored(np.stack(reliefs))[:, None]
-        self._mask = stored(resample(np.float32(range_mask()), size))
+        self._mask = stored(resample(range_mask().astype(np.float32), size))
         self._shapes, self._people = stored(examples.shapes), stored(examples.people)
 
     def draw(self, count: int, shift: int) -> Batch:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
 from relit.arrays import Array
+from relit.io.archive import open_arrays, write_arrays
 from relit.io.colour import to_integers
-from relit.io.files import refusing_damage, write_file
 from relit.shape.grid import resample
 
 
@@ -38,12 +37,11 @@ class Examples:
 
     @classmethod
     def load(cls, path: Path) -> "Examples":
-        with refusing_damage(str(path)), np.load(path, allow_pickle=False) as stored:
+        with open_arrays(path) as stored:
             return cls(**stored)
 
     def save(self, path: Path) -> None:
-        np.savez(file := BytesIO(), **vars(self))
-        write_file(path, file.getvalue())
+        write_arrays(path, vars(self))
 
     @property
     def person_count(self) -> int:

@@ -1,9 +1,8 @@
 """A seeded training loop of several stages that survives being killed."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
-from io import BytesIO
 from pathlib import Path
 from time import monotonic
 
@@ -11,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from relit.arrays import Array
 from relit.errors import InputError
-from relit.io.files import refusing_damage, write_file
+from relit.io.archive import open_arrays, write_arrays
 from relit.training.depth.batches import Batch, Feed
 from relit.training.depth.settings import Settings
 from relit.training.fitting import _muon_step
@@ -161,14 +161,25 @@ def _listed(figures: dict[str, float]) -> str:
     return ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
 
 
+def start_from(checkpoint: Path, learner: Learner) -> None:
+    """Take the weights, and nothing else, from another run of the same network."""
+    with open_arrays(checkpoint) as stored:
+        _fill(list(learner.state_dict().values()), stored)
+
+
+def _fill(state: list[Tensor], stored: Mapping[str, Array]) -> None:
+    for index, tensor in enumerate(state):
+        tensor.copy_(torch.from_numpy(stored[f"arr_{index}"]))
+
+
 def _save(path: Path, state: list[Tensor], run: dict[str, float], place: _Place) -> None:
     notes = json.dumps({"run": run, "place": asdict(place)})
-    np.savez(file := BytesIO(), *(each.cpu().numpy() for each in state), notes=notes)
-    write_file(path, file.getvalue())
+    arrays = {f"arr_{index}": each.cpu().numpy() for index, each in enumerate(state)}
+    write_arrays(path, arrays | {"notes": np.array(notes)})
 
 
 def _restore(path: Path, state: list[Tensor], run: dict[str, float]) -> _Place:
-    with refusing_damage(str(path)), np.load(path, allow_pickle=False) as stored:
+    with open_arrays(path) as stored:
         notes = json.loads(stored["notes"].item())
         changed = [k for k, value in run.items() if notes["run"][k] != value]
         if changed:
@@ -176,6 +187,5 @@ def _restore(path: Path, state: list[Tensor], run: dict[str, float]) -> _Place:
                 f"{path} is from a run with another {', '.join(changed)}. "
                 "Repeat that run's options, or delete the file to start again."
             )
-        for index, tensor in enumerate(state):
-            tensor.copy_(torch.from_numpy(stored[f"arr_{index}"]))
+        _fill(state, stored)
         return _Place(**notes["place"])

@@ -20,29 +20,25 @@ from relit.io.colour import to_unit_range
 from relit.shape.frontal import frontal_photo, smooth_normals
 from relit.shape.grid import fill_gaps, resample, sample_uv
 from relit.shape.landmarks import Landmarks, View
+from relit.shape.pose import Pose
 from relit.shape.range import FRAME, SIDE_MM, SIZE, frame_mask, mean_range, placed, placement
 from relit.shape.raster import light_reaches, rasterise, vertex_normals
 from relit.shape.template import EXPRESSIONS, layout, template
 from relit.training import degrade
 from relit.training.depth.batches import Batch, Feed
 from relit.training.depth.examples import Examples
+from relit.training.depth.renders import landmark_errors
 from relit.training.library import HEAD_MARGIN
 from relit.training.portraits import SIZE as PORTRAIT_SIZE
 from relit.training.portraits import Studio, random_pose
 from relit.training.template import uv_of
 
 _POSES, _LIGHTS, _SKINS = 200, 300, 1500
-_RENDER_SHARE = 1 / 6
-_MISFIT_SPREAD = (
-    0.025,
-    0.025,
-    0.01,
-    0.008,
-    0.5,
-    0.5,
-    *(0.08, 0.03, 0.05, 0.05, 0.1, 0.1, 0.04, 0.1),
-)
-"""What a fit to landmarks leaves: three turns, scale, two shifts in mm, and each expression."""
+_RENDER_SHARE = 1 / 4
+# A fit to landmarks moves a face by three turns, a scale, three shifts, the camera's nearness and
+# each expression. These are its prior on each, and the error that it leaves.
+_FIT_PRIOR = np.array([9, 9, 9, 9, 99, 99, 99, 7e-4, 0.4, 0.1, 0.15, 0.2, 0.2, 0.2, 0.1, 0.2])
+_FIT_ERROR = np.array([0.015, 0.015, 0.007, 0.006, 0.4, 0.4, 0.4, 4e-4, *_FIT_PRIOR[8:] / 4])
 
 
 class MorphingFeed(Feed):
@@ -61,27 +57,27 @@ class MorphingFeed(Feed):
         torch.manual_seed(0)
         count = template().identity.shape[2]
         spread = random.uniform(0.7, 1.15, (people, 1))
-        self._identities = self._stored(random.normal(size=(people, count)) * spread)
+        self.identities = self._stored(random.normal(size=(people, count)) * spread)
         self._keep_shape(count)
         self._keep_skins(studio)
         self._keep_views(random)
 
     def in_order(self, most: int) -> Iterator[Batch]:
         """A render of each rendered person, then morphs of the others."""
-        others = torch.arange(len(self._identities), device=self._device)
+        others = torch.arange(len(self.identities), device=self._device)
         others = others[: max(most - self._first_morph, 0)].split(100)
         morphs = (self._morph(each) for each in others if len(each))
         return chain(super().in_order(min(most, self._first_morph)), morphs)
 
     def _random(self, count: int) -> Batch:
         renders = super()._random(int(count * _RENDER_SHARE))
-        morphs = self._morph(self._pick(self._identities, count - len(renders.people)))
+        morphs = self._morph(self._pick(self.identities, count - len(renders.people)))
         order = torch.randperm(count, device=self._device)
         pairs = zip(vars(renders).values(), vars(morphs).values(), strict=True)
         return Batch(*(torch.cat(pair)[order] for pair in pairs))
 
     def _morph(self, people: Tensor) -> Batch:
-        count, size, identity = len(people), self._size, self._identities[people]
+        count, size, identity = len(people), self._size, self.identities[people]
         pose, skin = self._pick(self._cameras, count), self._pick(self._skins, count)
         camera = self._cameras[pose]
 
@@ -96,7 +92,10 @@ class MorphingFeed(Feed):
         lit = (degrade.uniform(lit, 0, 1) * degrade.chance(lit, 0.7)).lerp(lit, self._cover)
 
         # A point off the mean face lands where the camera's ray through it meets that face.
-        misfit = torch.randn(count, len(self._misfits), device=self._device)
+        absorbed = (self._absorbed[pose] @ identity[..., None])[..., 0]
+        misfit = (
+            torch.randn_like(absorbed) - absorbed * degrade.uniform(absorbed, 0.7, 1)[..., 0, 0]
+        )
         seen = moves + field(misfit, self._misfits)
         along = (seen * self._smooth).sum(1, keepdim=True) / _dot(self._smooth, camera).clamp(
             min=0.3
@@ -141,17 +140,11 @@ class MorphingFeed(Feed):
             # The neck goes with the jaw, or the outline between them would tear.
             return fill_gaps(self._raster.interpolate(offsets), on_face)
 
-        modes = [
-            placed(heads.vertices(each), placement(layout("dense").of(each))) - heads.mean
-            for each in np.eye(count)
-        ]
-        rigid = [np.cross(axis, heads.mean) for axis in np.eye(3)] + [heads.mean]
-        rigid += [np.broadcast_to(axis, heads.mean.shape) for axis in np.eye(3)[:2]]
-        misfits = zip([*rigid, *heads.expression], _MISFIT_SPREAD, strict=True)
+        modes = _placed_modes(heads.mean, heads.identity[:count])
         at_rest = normals(0.0)
         tilts = [2 * (normals(each / 2) - at_rest) for each in (*modes, *heads.expression)]
         self._moves, self._tilts = self._images(list(map(moves, modes))), self._images(tilts)
-        self._misfits = self._images([moves(each * spread) for each, spread in misfits])
+        self._misfits = self._images(list(map(moves, _fit_modes(heads.mean, heads.expression))))
         self._normals, self._smooth = self._images([at_rest]), self._images([smooth_normals()])
         heights = fill_gaps(-(self._raster.depth * on_face)[..., None], on_face)
         self._heights, self._mean = self._images([heights]), self._images([mean_range()])
@@ -186,6 +179,7 @@ class MorphingFeed(Feed):
         poses = [random_pose(random, most_yaw=45, most_pitch=25) for _ in range(_POSES)]
         unused = Landmarks("dense", np.empty((0, 2)), np.empty(0))
         self._cameras = self._stored(np.array([pose.to_camera for pose in poses]))
+        self._absorbed = self._stored(_absorbed_by_fit(poses))
         self._facings = self._images([frontal_photo(blank, unused, View(p))[..., 3] for p in poses])
         directions = unit(random.normal(size=(_LIGHTS, 3)) * [1.1, 0.7, 0.55] + [0, 0.25, 0.55])
         lifted = self._raster.interpolate(
@@ -194,11 +188,11 @@ class MorphingFeed(Feed):
         reached = (light_reaches(lifted, heads.mean, heads.triangles, each) for each in directions)
         self._directions = self._stored(directions)
         self._reached = self._images(
-            [cv2.GaussianBlur(np.float32(each), (0, 0), random.uniform(1, 3)) for each in reached]
+            [cv2.GaussianBlur(each.astype("f"), (0, 0), random.uniform(1, 3)) for each in reached]
         )
 
     def _images(self, images: list[Array]) -> Tensor:
-        small = [np.atleast_3d(resample(np.float32(each), self._size)) for each in images]
+        small = [np.atleast_3d(resample(each.astype("f"), self._size)) for each in images]
         return self._stored(np.stack(small).transpose(0, 3, 1, 2))
 
     def _stored(self, values: Array) -> Tensor:
@@ -206,6 +200,35 @@ class MorphingFeed(Feed):
 
     def _pick(self, among: Tensor, count: int) -> Tensor:
         return torch.randint(len(among), (count,), device=self._device)
+
+
+def _placed_modes(mean: Array, modes: Array) -> Array:
+    """(K, V, 3) identity modes, less the turn, scale and shift that the frame takes out."""
+    places = (placement(layout("dense").of(each)) for each in np.eye(len(modes)))
+    return np.stack(
+        [placed(mean + mode, at) - mean for mode, at in zip(modes, places, strict=True)]
+    )
+
+
+def _fit_modes(mean: Array, expressions: Array) -> Array:
+    """(16, V, 3): how a fit moves (V, 3) points, each way by its usual error."""
+    turns = [np.cross(axis, mean) for axis in np.eye(3)]
+    shifts = [np.broadcast_to(axis, mean.shape) for axis in np.eye(3)]
+    nearer = mean * mean[:, 2:] * [1, 1, 0]
+    return np.stack([*turns, mean, *shifts, nearer, *expressions]) * _FIT_ERROR[:, None, None]
+
+
+def _absorbed_by_fit(poses: list[Pose]) -> Array:
+    """(P, 16, K): how much of each identity mode a fit mistakes for pose and expression."""
+    dense = layout("dense")
+    fit = _fit_modes(dense.mean, dense.expression.transpose(1, 0, 2))
+    modes = np.concatenate([fit, _placed_modes(dense.mean, dense.identity.transpose(1, 0, 2))])
+    prior, absorbed = np.diag((_FIT_ERROR / _FIT_PRIOR) ** 2), []
+    for pose in poses:
+        seen = modes @ pose.rotation[:2].T / landmark_errors(pose)[:, None]
+        own, others = np.split(seen.reshape(len(modes), -1), [len(fit)])
+        absorbed.append(np.linalg.solve(own @ own.T + prior, own @ others.T))
+    return np.stack(absorbed)
 
 
 def _dot(vectors: Tensor, directions: Tensor) -> Tensor:

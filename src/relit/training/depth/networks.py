@@ -12,7 +12,7 @@ from relit.io.files import write_file
 from relit.training.depth.batches import Feed
 from relit.training.depth.examples import Examples
 from relit.training.depth.layers import CROSS_ENCODER_SIZE
-from relit.training.depth.loop import Learner, fit
+from relit.training.depth.loop import Learner, fit, start_from
 from relit.training.depth.recovery import CganLearner, CrossEncoderLearner
 from relit.training.depth.settings import Settings
 from relit.training.depth.two_stream import TwoStreamLearner
@@ -32,8 +32,12 @@ def train_network(
     folder: Path,
     report: Callable[[str], None],
     feeding: Callable[[Examples, int, torch.device], Feed] = Feed,
+    start: Path | None = None,
 ) -> tuple[Learner, dict[str, float]]:
-    """Train on the GPU if there is one, keeping a checkpoint in `folder`."""
+    """Train on the GPU if there is one, keeping a checkpoint in `folder`.
+
+    `start` is the folder of an earlier run whose weights this one begins with.
+    """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     size = CROSS_ENCODER_SIZE if name == "cross-encoder" else settings.size
     feeds = feeding(training, size, device), Feed(validation, size, device)
@@ -42,6 +46,8 @@ def train_network(
     learner.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     report(f"training {name} on {device.type}: {len(training.photos)} photos")
     checkpoint = folder / f"{name}.checkpoint.npz"
+    if start:
+        start_from(start / checkpoint.name, learner)
     return learner, fit(learner, *feeds, settings, checkpoint=checkpoint, report=report)
 
 

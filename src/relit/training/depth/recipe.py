@@ -4,6 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
+from relit.training.depth.baselines import train_baselines
 from relit.training.depth.examples import Examples
 from relit.training.depth.renders import draw_examples
 from relit.training.depth.settings import Settings
@@ -29,11 +30,13 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help="for each network, in place of --train")
     parser.add_argument("--workers", type=int, default=1, help="processes that draw")
     parser.add_argument("--people", type=int, default=6000, help="morphed, besides the drawn")
-    parser.add_argument("--networks", nargs="+", choices=_SHARES, default=list(_SHARES))
+    parser.add_argument("--networks", nargs="*", choices=_SHARES, default=list(_SHARES))
+    parser.add_argument("--start", type=Path, help="an earlier run's folder to take weights from")
     parser.add_argument("--width", type=int, default=16)
     parser.add_argument("--size", type=int, default=64)
     parser.add_argument("--batch", type=int, default=48)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--baselines", action="store_true", help="also fit the CCA baselines")
     options = parser.parse_args()
 
     stored = options.out / "examples.npz"
@@ -42,6 +45,8 @@ def main() -> None:
         draw(size=max(options.size, 98), workers=options.workers, seed=options.seed).save(stored)
     examples = Examples.load(stored)
     parts = examples.split(min(VALIDATION_PEOPLE, examples.person_count // 5), options.seed)
+    if options.baselines:
+        print(train_baselines(*parts, options.out, print))
     studio = Studio(Heads.load(options.heads), Library.load(options.library))
     feeding = partial(MorphingFeed, studio=studio, people=options.people)
     for name in options.networks:
@@ -56,7 +61,9 @@ def main() -> None:
             seed=options.seed,
         )
         report = partial(print, flush=True)
-        learner, _ = train_network(name, *parts, settings, options.out, report, feeding)
+        learner, _ = train_network(
+            name, *parts, settings, options.out, report, feeding, options.start
+        )
         export(learner, options.out)
 
 

@@ -32,7 +32,7 @@ _TIGHT_SHARE = 0.25
 
 def head_range(heads: Heads, identity: Array) -> Array:
     """The range image of a head at rest."""
-    transform = placement(layout("dense").of(identity[: template().identity.shape[2]]))
+    transform = placement(layout("dense").of(identity))
     return z_buffer(placed(heads.vertices(identity), transform), heads.triangles)
 
 
@@ -41,6 +41,11 @@ def against_backdrop(portrait: Portrait, random: Generator) -> Array:
     backdrop = np.float32(backdrop) * (1 + 0.2 * smooth_noise(random, 8, SIZE))[..., None]
     uncovered = 1 - to_unit_range(portrait.alpha)[..., None]
     return np.clip(to_unit_range(portrait.lit) + uncovered * backdrop, 0, 1)
+
+
+def landmark_errors(pose: Pose) -> Array:
+    """The (N,) millimetres by which a fit doubts each dense landmark."""
+    return 3 + 6 * (1 - np.clip(_landmark_normals() @ pose.to_camera, 0, 1)) ** 2
 
 
 def draw_examples(
@@ -79,8 +84,7 @@ def _draw(
 
 def _as_found(portrait: Portrait, pose: Pose, random: Generator) -> Array:
     """Frontalise with the errors that found landmarks have, and sometimes a tight photo's edge."""
-    facing = np.clip(_landmark_normals() @ pose.to_camera, 0, 1)
-    sigma = pose.scale * (3 + 6 * (1 - facing) ** 2)
+    sigma = pose.scale * landmark_errors(pose)
     noise = random.normal(size=(len(sigma), 2)) * sigma[:, None] * random.uniform(0.2, 1.2)
     landmarks = Landmarks("dense", portrait.landmarks + noise, sigma)
     view = fit_view(landmarks, layout("dense").mean, steps=2)

@@ -109,7 +109,9 @@ class TwoStreamLearner(Learner):
     @torch.no_grad()
     def _find_components(self, feed: Feed) -> None:
         """Half whitened: small components tell people apart too, but a photo shows them less."""
-        cells = _cells(feed.reliefs[:_MOST_FITTED])
+        if self.components.any():
+            return  # they came with an earlier run's weights
+        cells = _cells(feed.reliefs[:_MOST_FITTED]).double()
         variances, axes = torch.linalg.eigh(cells.T @ cells / len(cells))
         variances = variances[-_COMPONENTS:].clamp(min=1e-4 * float(variances[-1]))
         scales = variances**-0.3
