@@ -7,7 +7,18 @@ import traceback
 
 import typer
 
-from relit.cli import batches, demo, depth, lighting, models, people, recognise, report, train
+from relit.cli import (
+    batches,
+    demo,
+    depth,
+    lighting,
+    models,
+    people,
+    recognise,
+    report,
+    serve,
+    train,
+)
 from relit.cli.output import Notices, Status, say
 from relit.errors import NotAcquiredError, RelitError
 
@@ -28,6 +39,7 @@ COMMANDS = (
     depth.depth,
     train.train,
     models.models,
+    serve.serve,
 )
 # Work is spread over processes, and faces are too small for a library's own threads to help.
 _THREAD_SETTINGS = (
