@@ -19,6 +19,7 @@ const picker = new Picker(section, {
 
 form.onsubmit = (event) => {
   event.preventDefault();
+  if (section.ariaBusy === "true") return;
   const body = new FormData(form);
   for (const { field, file } of picker.items) body.append(field, file);
   attempt(

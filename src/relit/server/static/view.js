@@ -51,5 +51,5 @@ export function showImage(image, blob) {
 }
 
 export function copyOf(template) {
-  return document.getElementById(template).content.cloneNode(true);
+  return document.importNode(document.getElementById(template).content, true);
 }
