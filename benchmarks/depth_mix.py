@@ -16,10 +16,9 @@ from relit.shape.recover import METHODS, recover_relief
 
 MIXES = [
     (0, 0, 0, 0),
-    *(np.array([0.6, 0.1, 0.3, 0]) * amount for amount in (0.6, 0.8, 1, 1.15)),
-    (0.55, 0.1, 0.25, 0.2),
     (1, 0, 0, 0),
-    (0.65, 0, 0.35, 0),
+    (0.6, 0.1, 0.3, 0),
+    *((half, 0, half, fit) for half in (0.35, 0.4, 0.45, 0.5) for fit in (0.2, 0.35)),
 ]
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 Each describes a probe once and a person once, and scores the two descriptions from 0 to 1.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -11,7 +12,7 @@ from weakref import WeakKeyDictionary
 import cv2
 import numpy as np
 
-from relit.arrays import Array, unit
+from relit.arrays import Array
 from relit.errors import ModelError
 from relit.matching import cca_baselines
 from relit.matching.cca_baselines import BASELINES, read_baseline
@@ -26,21 +27,22 @@ from relit.shape.range import face_range, mean_range, range_mask, relief_of
 Describe = Callable[[DepthModels, Array], Array]
 
 
-def cosines(one: Array, many: Array) -> Array:
-    """From a (D,) unit vector to (N, D) others, moved to run from 0 to 1."""
-    return (1 + many @ one) / 2
+def _cosine(one: Array, other: Array) -> float:
+    """Moved to run from 0 to 1."""
+    lengths = math.sqrt(float(one @ one) * float(other @ other))
+    return (1 + float(one @ other) / max(lengths, 1e-30)) / 2
 
 
 @dataclass(frozen=True)
 class Method:
-    """How to describe a frontal photo and a relief, and compare one photo with N faces.
+    """How to describe a frontal photo and a relief, and compare the descriptions.
 
     A method with no `of_relief` compares photos, so the gallery needs a texture.
     """
 
     of_photo: Describe
     of_relief: Describe | None
-    compare: Callable[[Array, Array], Array] = cosines
+    compare: Callable[[Array, Array], float] = _cosine
 
 
 def _depth_lbp(_: DepthModels, relief: Array) -> Array:
@@ -50,34 +52,29 @@ def _depth_lbp(_: DepthModels, relief: Array) -> Array:
 
 
 def _depth_feature(models: DepthModels, relief: Array) -> Array:
-    return unit(models.describe_relief(relief * range_mask())[0])
+    return models.describe_relief(relief * range_mask())[0]
 
 
 def _baseline(name: str, side: int, models: DepthModels, image: Array) -> Array:
     describe = cca_baselines.relief_features if side else cca_baselines.photo_features
     projection = read_baseline(models.file(f"{name}.npz", "cca"))[side]
-    return unit(projection(describe(name.partition("-")[0], image)))
-
-
-def _mirror_mean(describe: Callable[[Array], list[Array]], image: Array) -> Array:
-    """The networks learn that a face and its mirror image are one person."""
-    return unit(describe(image)[1] + describe(image[:, ::-1])[1])
+    return projection(describe(name.partition("-")[0], image))
 
 
 METHODS = {
-    "ce-2d": Method(lambda models, photo: unit(models.cross_encode(photo)[1]), None),
+    "ce-2d": Method(lambda models, photo: models.cross_encode(photo)[1], None),
     "ce-2.5d": Method(
         lambda models, photo: _depth_lbp(models, models.cross_encode(photo)[0] * range_mask()),
         _depth_lbp,
-        lambda one, many: 1 - chi_square(one, many) / 2,
+        lambda one, other: 1 - float(chi_square(one, other[None])[0]) / 2,
     ),
-    "cgan-2d": Method(lambda models, photo: unit(models.describe_photo(photo)[0]), None),
+    "cgan-2d": Method(lambda models, photo: models.describe_photo(photo)[0], None),
     "cgan-2.5d": Method(
         lambda models, photo: _depth_feature(models, models.generate(photo)), _depth_feature
     ),
     "cgan-2d/2.5d": Method(
-        lambda models, photo: _mirror_mean(models.describe_photo, photo),
-        lambda models, relief: _mirror_mean(models.describe_relief, relief),
+        lambda models, photo: models.describe_photo(photo)[1],
+        lambda models, relief: models.describe_relief(relief)[1],
     ),
     **{
         name: Method(partial(_baseline, name, 0), partial(_baseline, name, 1)) for name in BASELINES
@@ -107,28 +104,33 @@ class DepthMatcher:
         if probe not in self._known:
             self._known[probe] = self._of_probe(probe)
         shown, enrolled = self._known[probe], self._known[face]
-        scores = [METHODS[name].compare(shown[name], enrolled[name][None])[0] for name in enrolled]
-        return float(sum(scores) / len(scores))
+        scores = [METHODS[name].compare(shown[name], enrolled[name]) for name in enrolled]
+        return sum(scores) / len(scores)
 
     def _of_probe(self, probe: Probe) -> dict[str, Array]:
         found = probe.found
         photo = frontal_photo(probe.photo.pixels, found.landmarks, found.view, self.models.crop)
-        return {name: METHODS[name].of_photo(self.models, photo) for name in self.names}
+        return {name: self._both_ways(METHODS[name].of_photo, photo) for name in self.names}
 
     def _of_face(self, face: Face) -> dict[str, Array]:
         models, described = self.models, {}
         relief = relief_of(face_range(face, models.crop))
         for name in self.names:
             if of_relief := METHODS[name].of_relief:
-                described[name] = of_relief(models, relief)
+                described[name] = self._both_ways(of_relief, relief)
             elif face.texture is not None:
-                described[name] = METHODS[name].of_photo(models, frontal_render(face, models.crop))
+                photo = frontal_render(face, models.crop)
+                described[name] = self._both_ways(METHODS[name].of_photo, photo)
         if not described:
             raise ModelError(
                 f"{self.names[0]} compares photos, so it cannot match a face that was enrolled by "
                 "shape alone; try cgan-fusion"
             )
         return described
+
+    def _both_ways(self, describe: Describe, image: Array) -> Array:
+        """A face and its mirror image are one person, and their errors partly cancel."""
+        return (describe(self.models, image) + describe(self.models, image[:, ::-1].copy())) / 2
 
 
 @lru_cache(maxsize=32)

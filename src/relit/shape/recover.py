@@ -19,8 +19,8 @@ _NETWORKS: dict[str, tuple[str, Callable[[DepthModels, Array], Array]]] = {
     "two-stream": (PHOTO_STREAM, lambda models, photo: models.describe_photo(photo)[2]),
 }
 METHODS = (DEFAULT_METHOD, *_NETWORKS, "landmarks")
-_SHARES = {"cgan": 0.4, "cross-encoder": 0.2, "two-stream": 0.4}
-_NETWORK_WEIGHT, _LANDMARK_WEIGHT = 0.9, 0.1
+_NETWORK_WEIGHT, _LANDMARK_WEIGHT = 0.8, 0.35
+"""On real faces it pays to hold the networks back a little; see benchmarks/depth_mix.py."""
 
 
 def recover_relief(
@@ -33,12 +33,13 @@ def recover_relief(
     if method not in METHODS:
         raise InputError(f"There is no method {method!r}; choose from {', '.join(METHODS)}.")
     if method == "landmarks":
-        shape = template().shape(fit_identity([landmarks], steps=3)[0])
+        shape = template().shape(fit_identity([landmarks], steps=2)[0])
         return relief_of(face_range(Face(shape, None, Face.average().visibility), models.crop))
     if method in _NETWORKS:
         run = _NETWORKS[method][1]
         return (run(models, frontal) + run(models, frontal[:, ::-1])[:, ::-1]) / 2 * range_mask()
-    held = [name for name in _SHARES if (models.folder / _NETWORKS[name][0]).is_file()] or ["cgan"]
-    *learned, fitted = (recover_relief(frontal, landmarks, models, m) for m in [*held, "landmarks"])
-    mixed = np.average(learned, 0, np.array([_SHARES[name] for name in held], np.float32))
-    return _NETWORK_WEIGHT * mixed + _LANDMARK_WEIGHT * fitted
+    held = [name for name, (file, _) in _NETWORKS.items() if (models.folder / file).is_file()]
+    # The cross-encoder adds nothing to the other two.
+    used = [name for name in held if name != "cross-encoder"] or held or ["cgan"]
+    *learned, fitted = (recover_relief(frontal, landmarks, models, m) for m in [*used, "landmarks"])
+    return _NETWORK_WEIGHT * np.mean(learned, 0) + _LANDMARK_WEIGHT * fitted
