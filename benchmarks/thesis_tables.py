@@ -4,7 +4,8 @@ with and without shadow removal. Each cell is rank-1, then the verification rate
 python benchmarks/thesis_tables.py [--data FOLDER] [--protocols NAME...] [--probes N]
 
 As in the thesis, probes are compared with the enrolment's photos, and both get the same treatment.
-A person's score is that of their nearest photo. A probe with no face found is a miss.
+A person's score is that of their nearest photo. A probe with no face found is a miss. People
+whom relit's networks were trained on are left out.
 """
 
 import argparse
@@ -28,6 +29,7 @@ from relit.lighting.normalisers import NORMALISERS
 from relit.matching.descriptor_matchers import OVAL, tight_grey
 from relit.matching.descriptors import DESCRIPTORS
 from relit.matching.probe import Probe, acquire
+from relit.training.library import training_people
 
 CELLS = 4
 FMR = 1e-3
@@ -76,8 +78,10 @@ def rows_of(
 
 
 def measure(protocol: Protocol, data: Path, count: int) -> pd.DataFrame:
+    trained = training_people((data / protocol.probes).parent)
     enrolment = read_enrolment_list(data / str(protocol.peer_enrolment))
-    listed = read_probe_list(data / protocol.probes)
+    enrolment = [row for row in enrolment if row.subject not in trained]
+    listed = [row for row in read_probe_list(data / protocol.probes) if row.subject not in trained]
     listed = [listed[i] for i in np.random.default_rng(0).permutation(len(listed))[:count]]
     photos = acquired([row.path for row in (*enrolment, *listed)])
     is_found = np.array([photo is not None for photo in photos])

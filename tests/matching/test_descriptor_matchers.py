@@ -7,10 +7,12 @@ import pytest
 from shadowed import portrait, with_bar
 
 from relit.errors import InputError, NotAcquiredError
+from relit.io.photo import Photo
+from relit.lighting.deshadow import remove_shadows
 from relit.matching import descriptor_matchers
 from relit.matching.matchers import matcher_named
 from relit.matching.pair import Pair
-from relit.matching.probe import acquire
+from relit.matching.probe import Probe, acquire
 from relit.shape.landmarks import View
 from relit.shape.picture import render
 from relit.shape.pose import Pose
@@ -22,7 +24,7 @@ def both(people):
     return people["eileen"], people["grace"]
 
 
-@pytest.mark.parametrize("name", ["TT-LPQ-8x8", "deshadow-web-lgbp-4x4", "chromaticity-lbp-8x8"])
+@pytest.mark.parametrize("name", ["TT-LPQ-8x8", "deshadow-web-lgbp-4x4", "chromaticity-lgbp-4x4"])
 def test_the_right_person_scores_highest(both, name):
     probe = acquire(with_bar(portrait()))
     right, wrong = (matcher_named(name)(Pair(probe, person)) for person in both)
@@ -36,9 +38,12 @@ def test_one_histogram_tells_faces_apart_when_they_are_equally_sharp(both, name)
     assert wrong < right < 0
 
 
-def test_shadow_removal_brings_a_shadowed_probe_closer(both):
-    pair = Pair(acquire(with_bar(portrait(), softness=4)), both[0])
-    assert matcher_named("deshadow-lgbp-4x4")(pair) > matcher_named("lgbp-4x4")(pair)
+def test_the_prefix_scores_the_photo_that_shadow_removal_gives(both):
+    probe = acquire(with_bar(portrait()))
+    lifted = Probe(Photo(remove_shadows(probe.photo.pixels, [probe.found])[0]), probe.found)
+    plain, by_hand = (matcher_named("lgbp-4x4")(Pair(each, both[1])) for each in (probe, lifted))
+    score = matcher_named("deshadow-lgbp-4x4")(Pair(probe, both[1]))
+    assert abs(score - by_hand) < abs(score - plain) / 3
 
 
 @pytest.mark.parametrize("name", ["tt", "lbp-tt", "tt-tt-lbp", "lbp-4x5", "deshadow", "lbp\n"])

@@ -64,10 +64,12 @@ def _in_sun(photo: Portrait, tone: Array, random: Generator) -> Portrait:
     reached = surface.reached_by(sun, MESH_SIZE)
     diffuse = np.maximum(normals @ sun, 0) ** random.uniform(0.5, 1) * reached
     gloss = np.maximum(normals @ unit(sun + view.pose.to_camera), 0) ** random.uniform(15, 60)
+    lamp = unit(view.pose.to_camera + np.array([0, random.uniform(0, 0.4), 0]))
+    sheen = np.maximum(normals @ lamp, 0) ** random.uniform(25, 120)
     raster = surface.draw(view, (SIZE, SIZE))
-    drawn = raster.interpolate(np.dstack([diffuse, gloss * reached, face_mask(MESH_SIZE)]))
-    on_face = drawn[..., 2] * raster.covered
-    light = fill_gaps(drawn[..., :2], on_face)
+    drawn = raster.interpolate(np.dstack([diffuse, gloss * reached, sheen, face_mask(MESH_SIZE)]))
+    on_face = drawn[..., 3] * raster.covered
+    light = fill_gaps(drawn[..., :3], on_face)
     light = cv2.GaussianBlur(light, (0, 0), random.uniform(0.6, 2))
     light = light / max(float(np.quantile(light[::4, ::4, 0], 0.95)), 0.3)
 
@@ -78,13 +80,17 @@ def _in_sun(photo: Portrait, tone: Array, random: Generator) -> Portrait:
         1 - cv2.dilate(backdrop, np.ones((3, 3))), cv2.erode(on_face, np.ones((7, 7)))
     )
     cover = cv2.GaussianBlur(cover, (0, 0), 0.8)[..., None]
-    darkness = random.uniform(0.45, 1) if random.random() < 0.25 else 1
+    darkness = random.uniform(0.4, 0.9) if random.random() < 0.3 else 1
     own_tone = np.median(photo.even[::4, ::4][on_face[::4, ::4] > 0.5], 0) / 255
     change = np.clip(tone / (own_tone + 0.01), 0.5, 1.5) ** random.uniform(0.2, 1)
     even = to_unit_range(photo.even) * np.float32(change * darkness ** np.array([0.85, 1.05, 1.2]))
+    if darkness < 1:
+        # Dark skin shines as brightly as any, which must not pass for a gap in a shadow.
+        shine = light[..., 2:] * on_face[..., None] * random.uniform(0, 0.2)
+        even = (even**_GAMMA + np.maximum(shine, 0)) ** (1 / _GAMMA)
     lit = even
     if random.random() < 0.7:
-        sunlit = even**_GAMMA * light[..., :1] + light[..., 1:] * random.uniform(0, 0.12)
+        sunlit = even**_GAMMA * light[..., :1] + light[..., 1:2] * random.uniform(0, 0.12)
         lit = np.maximum(sunlit, 0) ** (1 / _GAMMA)
     alpha = to_integers(cover[..., 0] * to_unit_range(photo.alpha))
     return replace(photo, lit=to_integers(lit * cover), even=to_integers(even * cover), alpha=alpha)
