@@ -25,17 +25,11 @@ RECOVERY = {
 CORRELATION_WEIGHTS = (0, 0.2, 0.6, 1.2, 5)
 
 
-class AsPublished(TwoStreamLearner):
-    """The joint stage alone, from random mappings: a start at CCA would hide the loss's part."""
+class JointStage(TwoStreamLearner):
+    """The joint stage alone, at a higher rate so that the weight shows in a short run."""
 
     def stages(self) -> list[Stage]:
-        def begin(_: Feed) -> None:
-            for stream in (self.photo, self.range):
-                stream.tuned.load_state_dict(stream.alone.state_dict())
-                stream.mapping.reset_parameters()
-            self.classifier.reset_parameters()
-
-        return [replace(super().stages()[-1], share=1, pace=1, begin=begin)]
+        return [replace(super().stages()[-1], share=1, pace=0.5)]
 
 
 def main() -> None:
@@ -57,7 +51,7 @@ def main() -> None:
         start = train_network("two-stream", *parts, longer, Path(folder), quiet)[0].state_dict()
         for weight in CORRELATION_WEIGHTS:
             settings = replace(base, correlation_weight=weight)
-            learner = AsPublished(settings, feeds[0].person_count)
+            learner = JointStage(settings, feeds[0].person_count)
             learner.to(memory_format=torch.channels_last).load_state_dict(start)
             figures = fit(
                 learner, *feeds, settings, checkpoint=Path(folder, f"{weight}"), report=quiet

@@ -30,9 +30,9 @@ def depth(
     """Recover a face's depth from one photo, at an assumed scale."""
     from relit.errors import InputError
     from relit.io.outputs import check_not_inputs
-    from relit.workflows.depth import SCALE_NOTICE, check_suffix, estimate_depth
+    from relit.workflows.depth import MESH_SUFFIXES, SCALE_NOTICE, check_suffix, estimate_depth
 
-    check_suffix(output)
+    suffix = check_suffix(output)
     check_not_inputs([output, preview] if preview else [output], [photo])
     if preview and preview.resolve() == output.resolve():
         raise InputError("The preview would replace the depth image. Give it another name.")
@@ -40,6 +40,7 @@ def depth(
     estimate.save(output)
     if preview:
         estimate.save_preview(preview)
-    camera = ",".join(f"{value:.1f}" for value in vars(estimate.camera).values())
-    say(f"Wrote {output}" + (f" and {preview}" if preview else "") + f"; its camera is {camera}")
+    say(f"Wrote {output}" + (f" and {preview}" if preview else ""))
+    if suffix not in MESH_SUFFIXES:
+        say("Camera: " + ",".join(f"{value:.1f}" for value in vars(estimate.camera).values()))
     say(SCALE_NOTICE)

@@ -28,7 +28,7 @@ SCALE_NOTICE = (
     "The scale is assumed: a photo does not show a face's size or distance, so this face has "
     "the average size, about 63 mm between the eyes."
 )
-_MESH_SUFFIXES, _DEPTH_SUFFIXES = (".glb", ".obj"), (".png", ".tif", ".tiff", ".pgm")
+MESH_SUFFIXES, _DEPTH_SUFFIXES = (".glb", ".obj"), (".png", ".tif", ".tiff", ".pgm")
 _IMAGE_SIZE, _TEXTURE_SIZE = 256, 256
 _FRONT = replace(Pose.looking(_IMAGE_SIZE), nearness=1 / 1000)
 _FARTHEST_MM = 5000
@@ -66,7 +66,7 @@ class DepthEstimate:
 
     def save(self, path: PathLike) -> None:
         """Write 16-bit millimetres (.png, .tif, .pgm) or the mesh (.glb, .obj)."""
-        if check_suffix(path) in _MESH_SUFFIXES:
+        if check_suffix(path) in MESH_SUFFIXES:
             write_scan(path, self.mesh)
         else:
             write_depth(path, self.depth)
@@ -77,10 +77,10 @@ class DepthEstimate:
 
 def check_suffix(path: PathLike) -> str:
     suffix = Path(path).suffix.lower()
-    if suffix not in _DEPTH_SUFFIXES + _MESH_SUFFIXES:
+    if suffix not in _DEPTH_SUFFIXES + MESH_SUFFIXES:
         raise InputError(
             f"Cannot write {path}: end its name in {', '.join(_DEPTH_SUFFIXES)} for 16-bit depth, "
-            f"or in {' or '.join(_MESH_SUFFIXES)} for a mesh."
+            f"or in {' or '.join(MESH_SUFFIXES)} for a mesh."
         )
     return suffix
 
