@@ -19,7 +19,9 @@ from relit.shape.scanfit import fit_scan
 MOST_PHOTOS = 32
 
 
-def person_from_scan(scan: Scan, photos: Sequence[PhotoLike] = (), *, noise_mm: float = 0) -> Person:
+def person_from_scan(
+    scan: Scan, photos: Sequence[PhotoLike] = (), *, noise_mm: float = 0
+) -> Person:
     """Enrol a scan. `photos` of the same person give the texture, in place of the scan's own."""
     face = fit_scan(scan, noise_mm=noise_mm).face
     if not photos:

@@ -9,8 +9,8 @@ from relit.arrays import Array
 from relit.gallery.results import Verification
 from relit.io.colour import to_integers
 from relit.matching.pair import Pair
+from relit.matching.portrait import portrait_window
 from relit.networks.crop import crop
-from relit.networks.own import portrait_window
 from relit.shape.picture import render
 
 PANEL_SIDE = 256

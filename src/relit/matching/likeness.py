@@ -13,8 +13,9 @@ from relit.shape.grid import grid_uv, resample
 from relit.shape.landmarks import View
 from relit.shape.surface import MESH_SIZE
 
-T = dict(gs=48, floor=0.05, rel=0.05, ab=0.015, out=2.5,ph=0.25, lm=1.0, rounds=2, hp=9.0, lo=1.6, lights=2, soft=1.0)
-_RASTER_SIZE = 128
+_RASTER_SIZE, _GAIN_SIZE = 128, 44
+_RIM_MM = 2.0
+_UV_AND_ONE = np.dstack([grid_uv(MESH_SIZE), np.ones((MESH_SIZE, MESH_SIZE), np.float32)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,30 +61,27 @@ def draw_likeness(face: Face, texture: Array, portrait: Portrait, view: View) ->
     uv = resample(raster.interpolate(_UV_AND_ONE), portrait.size)
     # Spreading the drawing past its outline lets the pixels beside it steer and count.
     layers, on_face, texels = _textured(
-        uv, portrait.blur(uv, T["out"]), texture, face.weights(len(texture)), portrait.usable
+        uv, portrait.blur(uv, _RIM_MM), texture, face.weights(len(texture)), portrait.usable
     )
-    grey, cover = cv2.split(cv2.GaussianBlur(layers, (0, 0), portrait.softness * T["soft"]))
+    grey, cover = cv2.split(cv2.GaussianBlur(layers, (0, 0), portrait.softness))
     solid = on_face * (cover > 0.9)
     level = float(np.vdot(portrait.grey, solid) / (solid.sum() + 1e-6)) + 1e-4
     grey *= level * (solid.sum() + 1e-6) / (np.vdot(grey, solid) + 1e-6)
-    floor = np.float32(T["floor"] * level + portrait.noise)
+    floor = np.float32(0.05 * level + portrait.noise)
     grey += floor
     gain = _unexplained_gain(portrait.grey + floor, grey, solid)
     seen = (portrait.grey + floor) / gain
     drawn = grey * cover + (portrait.behind + floor) / gain * (1 - cover)
     # Where the face is dark, noise is all there is; where it is bright, the model's error rules.
     local = cv2.blur(grey, (2 * (portrait.size // 14) + 1,) * 2)
-    variance = (portrait.noise / gain) ** 2 + (T["rel"] * local) ** 2 + (T["ab"] * level) ** 2
+    variance = (portrait.noise / gain) ** 2 + (0.05 * local) ** 2 + (0.015 * level) ** 2
     return Likeness(portrait, view, texels, cover, gain, seen, drawn, on_face / variance)
-
-
-_UV_AND_ONE = np.dstack([grid_uv(MESH_SIZE), np.ones((MESH_SIZE, MESH_SIZE), np.float32)])
 
 
 def _unexplained_gain(seen: Array, drawn: Array, solid: Array) -> Array:
     """A median keeps a cast shadow's edge, yet is too broad to absorb an eye or a nostril."""
     ratio = cv2.merge([cv2.log(seen / drawn) * solid, solid])
-    ratio = cv2.resize(ratio, (T["gs"], T["gs"]))
+    ratio = cv2.resize(ratio, (_GAIN_SIZE, _GAIN_SIZE))
     ratio += 0.02 * cv2.GaussianBlur(ratio, (0, 0), 2)
     smooth = cv2.medianBlur(ratio[..., 0] / (ratio[..., 1] + np.float32(1e-6)), 5)
     return cv2.exp(resample(smooth, len(seen)))

@@ -14,6 +14,7 @@ from relit.lighting.relight import estimate_albedo
 from relit.matching.cwssim import cw_ssim
 from relit.matching.depth_matchers import DEPTH_MATCHERS
 from relit.matching.descriptor_matchers import NAMING, descriptor_matcher
+from relit.matching.fusion import FUSION_FILE, fuse
 from relit.matching.gs import global_similarity
 from relit.matching.pair import Pair
 from relit.matching.person import Person, aligned_render
@@ -55,7 +56,7 @@ def _relit(pair: Pair) -> tuple[Array, Array]:
 def _smooth_gs(first: Array, second: Array, weights: Array) -> float:
     """Gradients at the scale of a pixel are mostly noise."""
     return global_similarity(
-        *(cv2.GaussianBlur(each, (0, 0), 1.0) for each in (first, second)), weights
+        *(cv2.GaussianBlur(each, (0, 0), 0.8) for each in (first, second)), weights
     )
 
 
@@ -73,12 +74,13 @@ def _embedding(pair: Pair) -> float:
     vector, enrolled = pair.probe.embedding, pair.person.embeddings
     if enrolled is None:
         raise ModelError("the embedding cannot match a face that was enrolled by shape alone")
-    mean = enrolled.photos.sum(0) if len(enrolled.photos) else enrolled.renders[0]
-    return float(vector @ mean / np.linalg.norm(mean))
+    return float(vector @ enrolled.overall)
 
 
 MATCHERS: dict[str, Matcher] = {
-    DEFAULT_MATCHER: lambda pair: _smooth_gs(*_relit(pair), pair.weights),
+    DEFAULT_MATCHER: lambda pair: (
+        fuse(pair) if FUSION_FILE.exists() else _smooth_gs(*_relit(pair), pair.weights)
+    ),
     "embedding": _embedding,
     "image-gs": _image_gs,
     **{

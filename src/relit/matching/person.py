@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from io import BytesIO
 
 import cv2
@@ -26,6 +27,7 @@ _JPEG = (
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 )
 _RENDERED_VIEWS = ((0, 0), (35, 0), (-35, 0), (75, 0), (-75, 0), (0, 30), (0, -30))
+_RENDERED_FROM = np.array([Pose.looking(1, yaw=y, pitch=p).to_camera for y, p in _RENDERED_VIEWS])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,15 @@ class Embeddings:
     model: str
     photos: Array
     renders: Array
+
+    @cached_property
+    def overall(self) -> Array:
+        """The mean of the photos, or of the renders for someone enrolled from a scan."""
+        return unit((self.photos if len(self.photos) else self.renders).sum(0))
+
+    def seen_from(self, to_camera: Array) -> Array:
+        """The mean of the renders, favouring those nearest to a direction in face space."""
+        return unit(np.exp(3 * _RENDERED_FROM @ to_camera) @ self.renders)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +123,7 @@ class Person:
 def aligned_render(face: Face, yaw: float = 0, pitch: float = 0) -> Array:
     """The face from a direction, in the (112, 112, 3) crop that 2D recognisers take."""
     pose = Pose.looking(embedding.SIZE, yaw=yaw, pitch=pitch)
-    window = embedding.aligned_window(pose.project(face.landmarks("multipie")))
+    window = embedding.aligned_window(pose.project(face.landmarks("multipie")), pose.to_camera[0])
     view = View(pose.transformed(window.to_crop(embedding.SIZE)))
     return render(face, view, (embedding.SIZE, embedding.SIZE))
 

@@ -1,6 +1,6 @@
 """The probe's face in an upright window, where candidates are drawn to be compared with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -8,15 +8,17 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.io.colour import to_grey
+from relit.matching.restoration import Restoration
 from relit.networks.crop import Window, crop, inside_photo
-from relit.networks.own import portrait_window
 from relit.shape.face import Face
 from relit.shape.finder import FoundFace
 from relit.shape.grid import fill_gaps
 from relit.shape.landmarks import Landmarks, View
+from relit.shape.pose import FACE_WINDOW_MM
 
 SIDE_MM = 230.0
-_LEAST_NOISE = 0.5 / 255
+_RISE_MM = 13.0
+_LEAST_NOISE, _RESTORED_NOISE = 0.5 / 255, 0.01
 _OUTLINE_DOUBT_MM = 9.0
 
 
@@ -25,9 +27,8 @@ class Portrait:
     """All in the window's own (n, n) pixels.
 
     Attributes:
-        image: sRGB from 0 to 1, and `grey` its mean over the channels.
+        image: sRGB from 0 to 1.
         usable: One where a pixel lies in the photo.
-        behind: The grey image with the head painted out, to show behind a candidate's outline.
         landmarks, view: The landmarks, and the mean face's fit to them.
         softness: The Gaussian, in pixels, that makes a drawing as soft as the photo.
         noise: The standard deviation of the grey image's noise.
@@ -35,9 +36,7 @@ class Portrait:
 
     window: Window
     image: Array
-    grey: Array
     usable: Array
-    behind: Array
     landmarks: Landmarks
     view: View
     softness: float
@@ -48,20 +47,33 @@ class Portrait:
         window = portrait_window(found.window)
         to_crop = window.to_crop(size)
         image, usable = crop(pixels, window, size), inside_photo(pixels.shape, window, size)
-        grey, view = to_grey(image), found.view.transformed(to_crop)
-        head = Face.average().surface.draw(view, (size, size)).covered.astype(np.uint8)
-        reach = 2 * round(_OUTLINE_DOUBT_MM * size / SIDE_MM) + 1
-        head = cv2.dilate(head, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)))
-        behind = fill_gaps(grey[..., None], usable * (1 - head))[..., 0]
+        view = found.view.transformed(to_crop)
         enlargement = size / window.side
         softness = 0.45 * np.sqrt(max(enlargement**2 - 0.5, 0.5))
         noise = _noise(pixels, found.window) * min(enlargement, 1)
         landmarks = found.landmarks.transformed(to_crop)
-        return cls(window, image, grey, usable, behind, landmarks, view, softness, noise)
+        return cls(window, image, usable, landmarks, view, softness, noise)
+
+    def showing(self, restoration: Restoration) -> "Portrait":
+        """The same window on the restored face."""
+        image = crop(restoration.image, portrait_window(restoration.found.window), self.size)
+        return replace(self, image=image, softness=self.softness * 1.8, noise=_RESTORED_NOISE)
 
     @property
     def size(self) -> int:
-        return len(self.grey)
+        return len(self.image)
+
+    @cached_property
+    def grey(self) -> Array:
+        return to_grey(self.image)
+
+    @cached_property
+    def behind(self) -> Array:
+        """The grey image with the head painted out, to show behind a candidate's outline."""
+        head = Face.average().surface.draw(self.view, self.grey.shape).covered.astype(np.uint8)
+        reach = 2 * round(_OUTLINE_DOUBT_MM * self.size / SIDE_MM) + 1
+        head = cv2.dilate(head, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)))
+        return fill_gaps(self.grey[..., None], self.usable * (1 - head))[..., 0]
 
     @cached_property
     def framed(self) -> Array:
@@ -73,6 +85,13 @@ class Portrait:
     def blur(self, image: Array, millimetres: float) -> Array:
         sigma = millimetres * self.size / SIDE_MM
         return cv2.GaussianBlur(image, (2 * round(2.5 * sigma) + 1,) * 2, sigma)
+
+
+def portrait_window(face: Window) -> Window:
+    """From the hair to under the chin."""
+    rise = _RISE_MM / FACE_WINDOW_MM * face.side
+    x, y = face.x + rise * np.sin(face.angle), face.y - rise * np.cos(face.angle)
+    return Window(float(x), float(y), face.side * SIDE_MM / FACE_WINDOW_MM, face.angle)
 
 
 def _noise(pixels: Array, face: Window) -> float:

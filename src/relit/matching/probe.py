@@ -1,7 +1,7 @@
 """A photo made ready to be compared: its face found, and what every candidate shares computed."""
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from relit.io.files import PathLike
 from relit.io.landmarks import read_landmarks
 from relit.io.photo import Photo, PhotoLike, read_photo
 from relit.matching.portrait import Portrait
+from relit.matching.restoration import Restoration, restore
 from relit.networks import embedding
 from relit.networks.crop import brighten, crop
 from relit.shape.finder import FoundFace, find_faces, follow, look, pick_face
@@ -21,6 +22,7 @@ from relit.shape.template import layout
 
 _DECODED_SIDE = 1400
 _AMPLE_FACE_SIDE = 200
+_PORTRAIT_SIZE, _LARGE_FROM_SIDE = 64, 100
 _FEWEST_PIXELS_ACROSS = 26
 _GIVEN_LAYOUTS = {7: "paper", 68: "multipie", 468: "facemesh"}
 _GIVEN_ERROR_MM = 1.0
@@ -32,25 +34,50 @@ class Probe:
 
     photo: Photo
     found: FoundFace
-    _portraits: dict[int, Portrait] = field(default_factory=dict, init=False, repr=False)
 
-    def portrait(self, size: int) -> Portrait:
-        if size not in self._portraits:
-            self._portraits[size] = Portrait.of(self.photo.pixels, self.found, size)
-        return self._portraits[size]
+    @cached_property
+    def small(self) -> Portrait:
+        return Portrait.of(self.photo.pixels, self.found, _PORTRAIT_SIZE)
+
+    @cached_property
+    def finest(self) -> Portrait:
+        """Twice as large as `small`, if the photo has the pixels for it."""
+        if self.small.window.side < _LARGE_FROM_SIDE:
+            return self.small
+        return Portrait.of(self.photo.pixels, self.found, 2 * _PORTRAIT_SIZE)
+
+    @cached_property
+    def restoration(self) -> Restoration:
+        return restore(self.photo.pixels, self.found)
+
+    @cached_property
+    def restored(self) -> Portrait:
+        return self.small.showing(self.restoration)
 
     @cached_property
     def aligned(self) -> Array:
         """The (112, 112, 3) crop that 2D recognisers take."""
-        window = embedding.aligned_window(self.found.landmarks.points)
-        return crop(self.photo.pixels, window, embedding.SIZE)
+        return _aligned(self.photo.pixels, self.found)
 
     @cached_property
     def embedding(self) -> Array:
-        embed = embedding.embedder()
-        if embed is None:
-            raise ModelError("this needs the embedding; run `relit models --fetch`")
-        return embed(brighten(self.aligned))
+        return _embed(self.aligned)
+
+    @cached_property
+    def restored_embedding(self) -> Array:
+        return _embed(_aligned(self.restoration.image, self.restoration.found))
+
+
+def _aligned(pixels: Array, found: FoundFace) -> Array:
+    window = embedding.aligned_window(found.landmarks.points, found.view.pose.to_camera[0])
+    return crop(pixels, window, embedding.SIZE)
+
+
+def _embed(face: Array) -> Array:
+    embed = embedding.embedder()
+    if embed is None:
+        raise ModelError("this needs the embedding; run `relit models --fetch`")
+    return embed(brighten(face))
 
 
 def acquire(

@@ -10,37 +10,49 @@ import numpy as np
 from relit.arrays import Array, kernel
 from relit.io.colour import to_grey
 from relit.lighting.relight import FIT_SIZE, Relighting, estimate_relighting
-from relit.matching.likeness import Likeness, T, draw_likeness
+from relit.matching.likeness import Likeness, draw_likeness
 from relit.matching.portrait import Portrait
 from relit.matching.probe import Probe
 from relit.shape.face import Face
 from relit.shape.grid import sample
 from relit.shape.landmarks import View, fit_view, landmark_equations, solve_step
+from relit.shape.pose import POSE_PARAMETERS
 from relit.shape.surface import MESH_SIZE
 from relit.shape.template import template
 
-SMALL, LARGE = 64, 128
-_LARGE_FROM_SIDE = 100
 _FEWEST_PIXELS = 50
+_TRUST_IN_PIXELS = 1.5
+# Pictures alone would use the expressions to bend one person into another.
+_EXPRESSION_STIFFNESS = np.array([150, 600, 600, 600, 1500, 1500, 3000, 600])
 
 
 def register(probe: Probe, face: Face) -> Likeness:
     """Pose and light a face as the probe shows one."""
-    small = probe.portrait(SMALL)
-    final = probe.portrait(LARGE) if small.window.side > _LARGE_FROM_SIDE else small
+    small, finest = probe.small, probe.finest
     points = face.landmarks(small.landmarks.layout)
     view = fit_view(small.landmarks, points, small.view, steps=1)
-    if T.get("flat"):
-        texture = to_grey(face.colours(SMALL))
-        for _ in range(T["rounds"]):
-            view = _align(face, points, draw_likeness(face, texture, small, view))
-        return draw_likeness(face, to_grey(face.colours(final.size)), final, view.zoomed(final.size / SMALL))
     relighting = _fit_light(face, small, view, None)
-    texture = _relit(face, relighting, view, SMALL)
-    for _ in range(T["rounds"]):
+    texture = _relit(face, relighting, view, small.size)
+    for _ in range(2):
         view = _align(face, points, draw_likeness(face, texture, small, view))
-    texture = _relit(face, _fit_light(face, small, view, relighting), view, final.size)
-    return draw_likeness(face, texture, final, view.zoomed(final.size / SMALL))
+    texture = _relit(face, _fit_light(face, small, view, relighting), view, finest.size)
+    return draw_likeness(face, texture, finest, view.zoomed(finest.size / small.size))
+
+
+def register_restored(probe: Probe, face: Face) -> Likeness:
+    """Pose a face, in its own light, against the probe with its shadows and noise taken off.
+
+    This is the better account of a photo in the shadow of something else, which `register` would
+    try to explain by a harsh light.
+    """
+    portrait = probe.restored
+    points, texture = (
+        face.landmarks(portrait.landmarks.layout),
+        to_grey(face.colours(portrait.size)),
+    )
+    view = fit_view(portrait.landmarks, points, portrait.view, steps=1)
+    view = _align(face, points, draw_likeness(face, texture, portrait, view))
+    return draw_likeness(face, texture, portrait, view)
 
 
 def _relit(face: Face, relighting: Relighting, view: View, size: int) -> Array:
@@ -54,7 +66,7 @@ def _fit_light(face: Face, portrait: Portrait, view: View, start: Relighting | N
     weights = face.weights(FIT_SIZE) * facing * (lifted[..., 3] > 0.99)
     textures = face.colours(FIT_SIZE), lifted[..., :3]
     return estimate_relighting(
-        *textures, weights, surface, to_camera, start=start, lights=T["lights"], steps=1
+        *textures, weights, surface, to_camera, start=start, lights=2, steps=2
     )
 
 
@@ -63,7 +75,7 @@ def _align(face: Face, points: Array, likeness: Likeness) -> View:
     view, chosen = likeness.view, np.flatnonzero(likeness.weights > 1e-3)
     if len(chosen) < _FEWEST_PIXELS:
         return view
-    detail = likeness.smoothed(T["lo"]) - likeness.smoothed(T["hp"])
+    detail = likeness.smoothed(1.6) - likeness.smoothed(9)
     slopes = (cv2.Scharr(detail, -1, across, 1 - across, scale=1 / 32) for across in (1, 0))
     pictures = cv2.merge([detail, *slopes])
     texels = likeness.texels.take(chosen)
@@ -71,10 +83,13 @@ def _align(face: Face, points: Array, likeness: Likeness) -> View:
     modes = template().expression.reshape(MESH_SIZE**2, -1, 3).take(texels, 0)
     flow, root = view.pose.jacobian(surface, modes), np.sqrt(likeness.weights.take(chosen))
     hessian, gradient = landmark_equations(likeness.portrait.landmarks, points, view)
+    held = np.arange(POSE_PARAMETERS, len(gradient))
+    hessian[held, held] += _EXPRESSION_STIFFNESS
+    gradient[held] -= _EXPRESSION_STIFFNESS * view.expression
     step = np.zeros(len(gradient))
     for _ in range(3):
         system = _brightness_rows(pictures, chosen, flow, np.float32(step), root)
-        products = T["ph"] * (system.T @ system)
+        products = _TRUST_IN_PIXELS * (system.T @ system)
         step += solve_step(
             hessian + products[:-1, :-1], gradient - hessian @ step + products[:-1, -1]
         )
@@ -82,7 +97,9 @@ def _align(face: Face, points: Array, likeness: Likeness) -> View:
 
 
 @kernel
-def _brightness_rows(pictures: Array, chosen: Array, flow: Array, step: Array, root: Array) -> Array:
+def _brightness_rows(
+    pictures: Array, chosen: Array, flow: Array, step: Array, root: Array
+) -> Array:
     """Robust rows of `slope . flow . change = drawn - seen`, in units of the typical error.
 
     `pictures` holds seen and drawn, then their slopes across, then down. The probe is read where
@@ -101,7 +118,9 @@ def _brightness_rows(pictures: Array, chosen: Array, flow: Array, step: Array, r
         x, y = x - left, y - top
         for k in range(3):
             upper = (1 - x) * pictures[top, left, 2 * k] + x * pictures[top, left + 1, 2 * k]
-            lower = (1 - x) * pictures[top + 1, left, 2 * k] + x * pictures[top + 1, left + 1, 2 * k]
+            lower = (1 - x) * pictures[top + 1, left, 2 * k] + x * pictures[
+                top + 1, left + 1, 2 * k
+            ]
             seen, drawn = upper + y * (lower - upper), pictures[row, column, 2 * k + 1]
             found[i, k] = root[i] * ((drawn + seen) / 2 if k else drawn - seen)
     typical = np.abs(found[:, 0]).mean() * 1.25 + 1e-6

@@ -79,19 +79,18 @@ def _fetch_sface() -> bool:
     return True
 
 
-def anchor_weights(count: int) -> Array:
-    """The (5, count) matrix from landmarks that start with Multi-PIE's 68 to the five anchors."""
-    weights = np.zeros((5, count), np.float32)
-    for row, members in enumerate((range(36, 42), range(42, 48), [30], [48], [54])):
-        weights[row, list(members)] = 1 / len(members)
-    return weights
+def aligned_window(landmarks: Array, sideways: float = 0) -> Window:
+    """The window whose crop puts landmarks that start with Multi-PIE's 68 nearest to the anchors.
 
-
-def aligned_window(landmarks: Array) -> Window:
-    """The window whose crop puts (N, 2) such landmarks nearest to the anchors."""
-    found = (anchor_weights(len(landmarks)) @ landmarks[:, :2]) @ [1, 1j]
+    `sideways` is the x of the camera's direction in face space. Embeddings learn from detectors,
+    which do not put hidden points where they truly are, so a turned face is framed as they would.
+    """
+    points = landmarks[:, :2] @ [1, 1j]
+    found = np.array([points[36:42].mean(), points[42:48].mean(), *points[[30, 48, 54]]])
     wanted = ANCHORS @ [1, 1j]
     spread = found - found.mean()
     to_crop = np.vdot(spread, wanted - wanted.mean()) / np.vdot(spread, spread)
     centre = found.mean() + ((SIZE - 1) / 2 * (1 + 1j) - wanted.mean()) / to_crop
-    return Window(centre.real, centre.imag, SIZE / abs(to_crop), -float(np.angle(to_crop)))
+    centre -= 0.04 * sideways**3 * SIZE / to_crop
+    side = SIZE / abs(to_crop) * (1 - 0.11 * sideways**6)
+    return Window(centre.real, centre.imag, side, -float(np.angle(to_crop)) - 0.1 * sideways)

@@ -9,8 +9,8 @@ from relit.arrays import Array
 from relit.errors import NotAcquiredError
 from relit.networks.blazeface import Proposal, distinct, propose
 from relit.networks.crop import Window
+from relit.networks.landmarks import dense_landmarks
 from relit.networks.manifest import FAR_DETECTOR, NEAR_DETECTOR
-from relit.networks.own import dense_landmarks
 from relit.shape.landmarks import Landmarks, View, fit_view
 from relit.shape.template import layout
 
@@ -18,8 +18,8 @@ from relit.shape.template import layout
 _ERROR_INFLATION = 3.0
 _MOST_PASSES = 4
 _SURE_PROPOSAL, _WEAK_PROPOSAL = 0.5, 0.15
-_SURE_LOGIT, _LEAST_LOGIT = 4.0, 0.0
-_SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 6.0
+_SURE_LOGIT, _LEAST_LOGIT = 4.0, 2.0
+_SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 4.2
 _SMALLEST_SIDE, _SMALLEST_TILE = 22, 700
 _MOST_PROPOSALS = 32
 _SAME_FACE_DISTANCE = 0.35
@@ -60,7 +60,9 @@ def follow(pixels: Array, window: Window) -> FoundFace | None:
     for passes in range(1, _MOST_PASSES + 1):
         face = look(pixels, window)
         moved = face.window
-        if face.logit < -_SURE_LOGIT / passes or not _SMALLEST_SIDE < moved.side < 8 * max(pixels.shape):
+        if face.logit < -_SURE_LOGIT / passes or not _SMALLEST_SIDE < moved.side < 8 * max(
+            pixels.shape
+        ):
             return None
         turned = abs(np.angle(np.exp(1j * (moved.angle - window.angle))))
         zoomed = abs(np.log(moved.side / window.side))

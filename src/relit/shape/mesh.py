@@ -9,7 +9,7 @@ from relit.arrays import Array, unit
 from relit.errors import InputError
 from relit.io.colour import to_unit_range
 from relit.io.scan import Scan
-from relit.shape.grid import sample_uv
+from relit.shape.grid import fill_gaps, sample_uv
 from relit.shape.pose import Pose
 from relit.shape.raster import rasterise
 
@@ -74,19 +74,26 @@ def range_image(scan: Scan, pose: Pose, size: int) -> RangeImage:
     cover = raster.covered.astype(np.float32)
     if scan.texture is not None and scan.uv is not None:
         colours = sample_uv(to_unit_range(scan.texture), raster.interpolate(scan.uv))
+        colours *= cover[..., None]
     elif scan.colours is not None:
         colours = raster.interpolate(scan.colours)
     else:
-        colours = _plain_shading(raster.depth * pose.scale, cover)
-    return RangeImage(pose, raster.interpolate(scan.vertices), colours * cover[..., None], cover)
+        colours = _plain_shading(raster.depth * pose.scale)
+    return RangeImage(pose, raster.interpolate(scan.vertices), colours, cover)
 
 
-def _plain_shading(depth: Array, cover: Array) -> Array:
+def _plain_shading(depth: Array) -> Array:
     """Light from the camera, on a depth image in pixels: blind to winding, and mild on noise."""
-    summed = cv2.GaussianBlur(np.dstack([depth * cover, cover]), (0, 0), len(depth) / 200)
+    size = len(depth)
+    # A hole left open would be drawn as a dark ring, which passes for an eye.
+    bridged = cv2.morphologyEx(depth, cv2.MORPH_OPEN, np.ones((size // 20 * 2 + 1,) * 2, np.uint8))
+    cover = np.float32(bridged < 10 * size)
+    known = cover * (depth - bridged < 0.05 * size)
+    depth = fill_gaps((depth * known)[..., None], known)[..., 0]
+    summed = cv2.GaussianBlur(np.dstack([depth * cover, cover]), (0, 0), size / 200)
     slopes = np.gradient(summed[..., 0] / np.maximum(summed[..., 1], 1e-6))
     facing = 1 / np.sqrt(1 + slopes[0] ** 2 + slopes[1] ** 2)
-    return np.repeat(0.12 + 0.68 * facing[..., None], 3, axis=2)
+    return np.repeat(((0.12 + 0.68 * facing) * cover)[..., None], 3, axis=2)
 
 
 def _as_surfels(scan: Scan) -> Scan:

@@ -154,8 +154,10 @@ def _deform(shape: Array, pictures: list[RangeImage], noise_mm: float) -> Array:
     It stops at the scale where what is left is the scanner's noise. Holes take the smooth
     continuation of the moves around them.
     """
-    for blur, reach in ((8, 10), (4, 8), (2.5, 6), (1.5, 5), (1, 4), (0.7, 4), (0.7, 3)):
-        normals = grid_normals(cv2.GaussianBlur(shape, (0, 0), max(blur / 2, 1)))
+    shape = _without_nostrils(shape)
+    # Moves along the true normals would cross in a crease, and fold the surface.
+    normals = grid_normals(cv2.GaussianBlur(shape, (0, 0), 4))
+    for blur, reach in ((8, 10), (4, 8), (2.5, 8), (1.5, 6), (1, 5), (0.7, 5), (0.6, 4), (0.5, 3)):
         offsets, weights = _offsets(pictures, shape, normals, reach)
         noise = max(_spread(offsets[weights * face_mask(CONTROL_SIZE) > 0.5]), noise_mm)
         if blur < 2.2 * noise - 0.4:
@@ -163,6 +165,16 @@ def _deform(shape: Array, pictures: list[RangeImage], noise_mm: float) -> Array:
         weights = weights / (1 + (offsets / max(4 * noise, 1.5)) ** 2)
         summed = cv2.GaussianBlur(np.dstack([offsets * weights, weights]), (0, 0), blur)
         shape = shape + normals * (summed[..., :1] / (summed[..., 1:] + 0.03))
+    return shape
+
+
+def _without_nostrils(shape: Array) -> Array:
+    """Few scanners see into a nostril, and no move along the normals would close the template's."""
+    marks = layout("multipie").uv
+    gaps = grid_uv(CONTROL_SIZE)[:, :, None] - (0.4 * marks[30] + 0.6 * marks[[31, 35]])
+    inside = np.linalg.norm(gaps, axis=3).min(2, keepdims=True) < 0.036
+    for _ in range(25):
+        shape = np.where(inside, cv2.blur(shape, (3, 3)), shape)
     return shape
 
 

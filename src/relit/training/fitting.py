@@ -68,7 +68,7 @@ def train_for(
         now = adam.param_groups[0]["lr"] = rate * min(step / 50, 1, (1 - done) / 0.7)
         adam.step()
         for weights, momentum in zip(hidden, momenta, strict=True):
-            _muon_step(weights, momentum, now)
+            muon_step(weights, momentum, now)
         totals.update({name: value.detach() for name, value in parts.items()})
         if step % _REPORT_STEPS == 0:
             figures = " ".join(
@@ -80,7 +80,7 @@ def train_for(
 
 
 @torch.no_grad()
-def _muon_step(weights: Tensor, momentum: Tensor, rate: float) -> None:
+def muon_step(weights: Tensor, momentum: Tensor, rate: float) -> None:
     """Muon (Jordan et al. 2024). torch's own insists on bfloat16, which most CPUs only emulate."""
     assert weights.grad is not None
     gradient = _as_matrix(weights.grad)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relit.networks.own import LANDMARK_SIZE as SIZE
+from relit.networks.landmarks import SIZE
 from relit.shape.pose import FACE_WINDOW_MM
 from relit.shape.template import layout
 from relit.training import degrade

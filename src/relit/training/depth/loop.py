@@ -15,7 +15,7 @@ from relit.errors import InputError
 from relit.io.archive import open_arrays, write_arrays
 from relit.training.depth.batches import Batch, Feed
 from relit.training.depth.settings import Settings
-from relit.training.fitting import _muon_step
+from relit.training.fitting import muon_step
 
 Turns = Iterator[dict[str, Tensor]]
 _REPORTS_A_STAGE = 4
@@ -78,7 +78,7 @@ class _Optimiser:
         self.adam.param_groups[0]["lr"] = rate
         self.adam.step()
         for weights, momentum in zip(self.hidden, self.momenta, strict=True):
-            _muon_step(weights, momentum, rate)
+            muon_step(weights, momentum, rate)
 
 
 @dataclass

@@ -1,0 +1,116 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from mitsuba_faces import trace
+from skimage import data as samples
+
+from relit.errors import InputError
+from relit.gallery.enrolment import person_from_photos, shape_only
+from relit.io.colour import to_integers
+from relit.matching.fusion import fuse
+from relit.matching.matchers import matcher_named
+from relit.matching.pair import Pair
+from relit.matching.person import Person, probe_signature, signature_kind
+from relit.matching.probe import acquire
+from relit.matching.thresholds import DEFAULT_FMR, shipped_tails
+from relit.shape.pose import Pose
+
+POSE = Pose.looking(112, yaw=30, pitch=-8, side_mm=260)
+
+
+@pytest.fixture(scope="module")
+def traced(people):
+    """Each person, turned and lit from one side by another renderer."""
+    lights = [[0.1, 0.25, 0.3], [-0.7, 0.1, 0.25]]
+    return {
+        name: to_integers(trace(person.face.shape, person.face.texture, POSE, 112, lights))
+        for name, person in people.items()
+    }
+
+
+def test_registration_finds_the_pose_better_than_landmarks_alone(people, traced):
+    face, probe = people["grace"].face, acquire(traced["grace"])
+    points = face.landmarks("multipie")[17:]
+
+    def error(pose):
+        return np.linalg.norm((pose.project(points) - POSE.project(points))[:, :2], axis=1).mean()
+
+    registered = error(Pair(probe, people["grace"]).view.pose)
+    assert registered / POSE.scale < 1.2
+    assert registered < 0.5 * error(probe.found.view.pose)
+
+
+@pytest.mark.parametrize("name", ["fusion", "raw-gs", "unlit-gs", "relit-gs", "relit-cwssim"])
+def test_each_matcher_prefers_the_right_person(name, people, traced):
+    for subject, photo in traced.items():
+        probe = acquire(photo)
+        scores = {key: matcher_named(name)(Pair(probe, each)) for key, each in people.items()}
+        assert max(scores, key=scores.get) == subject
+
+
+def test_relighting_raises_a_true_score(people, traced):
+    pair = Pair(acquire(traced["eileen"]), people["eileen"])
+    assert matcher_named("relit-gs")(pair) > matcher_named("raw-gs")(pair) + 0.05
+
+
+def test_the_fusion_decides_without_an_embedding(people, traced):
+    threshold = shipped_tails()["fusion/no-embedding"].threshold(DEFAULT_FMR)
+    probe = acquire(traced["grace"])
+    same, other = (fuse(Pair(probe, Person(people[name].face))) for name in ("grace", "eileen"))
+    assert same > threshold > other
+
+
+def test_a_clear_photo_stops_at_the_embedding(sface, people, portraits):
+    for name, person in people.items():
+        pair = Pair(acquire(portraits["grace"]), person)
+        assert (fuse(pair) > 0) == (name == "grace")
+        assert "likeness" not in vars(pair)
+
+
+@pytest.mark.parametrize("name", ["brick", "cat", "coffee", "grass", "moon", "rocket", "noise"])
+def test_scenery_and_noise_never_match(name, gallery):
+    noise = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
+    photo = noise if name == "noise" else getattr(samples, name)()
+    for size in (64, 300):
+        assert not gallery.identify(cv2.resize(photo, (size, size)), fpir=0.002)
+
+
+def test_a_person_reads_back_as_stored(people):
+    person = people["eileen"]
+    again = Person.from_bytes(person.to_bytes())
+    assert np.array_equal(again.face.shape, person.face.shape)
+    assert np.abs(again.face.texture - person.face.texture).mean() < 0.003
+    assert again.signature @ person.signature > 0.999
+    assert Person.from_bytes(shape_only(person).to_bytes()).face.texture is None
+
+
+def test_a_texture_signature_shortlists_without_an_embedding(people, traced):
+    plain = {name: replace(person, embeddings=None) for name, person in people.items()}
+    for subject, photo in traced.items():
+        signature = probe_signature(acquire(photo), signature_kind(plain[subject]))
+        assert max(plain, key=lambda name: plain[name].signature @ signature) == subject
+
+
+def test_photos_of_two_people_are_refused(portraits):
+    with pytest.raises(InputError, match="same person"):
+        person_from_photos(list(portraits.values()))
+
+
+def test_eight_threads_give_the_serial_scores(people, traced):
+    jobs = [(photo, person) for photo in traced.values() for person in people.values()]
+
+    def score(job):
+        pair = Pair(acquire(job[0]), job[1])
+        return fuse(pair), matcher_named("relit-gs")(pair)
+
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(score, jobs * 4)) == [score(job) for job in jobs] * 4
+
+
+def test_a_real_dark_side_lit_photo_is_verified(data, gallery):
+    gallery.enroll("one", data / "yale" / "yaleB01" / "scan.glb")
+    assert gallery.verify("one", data / "yale" / "yaleB01" / "A+070E+00.png")
+    assert not gallery.verify("one", data / "yale" / "yaleB02" / "A+070E+00.png")
