@@ -21,7 +21,7 @@ from relit.io.lists import ProbeRow, read_probe_list
 from relit.io.photo import read_photo
 from relit.matching.matchers import matcher_named
 from relit.matching.pair import Pair
-from relit.matching.person import Person
+from relit.matching.person import Person, probe_signature, signature_kind
 from relit.matching.probe import acquire
 from relit.workflows.enrolling import enroll_list
 from relit.workflows.parallel import Workers
@@ -105,6 +105,12 @@ class Trial:
                 np.savez(file, **table)
                 print(f"{self.protocol.name}, {label}: {count} of {len(rows)}", flush=True)
         return {name: values for name, values in table.items() if name != "done"}
+
+
+def nearness(pair: Pair) -> dict[str, float]:
+    """What `identify` shortlists by."""
+    signature = probe_signature(pair.probe, signature_kind(pair.person))
+    return {"nearness": float(signature @ pair.person.signature)}
 
 
 def disturbed(path: Path, seed: int) -> Array:

@@ -17,16 +17,16 @@ from fusion_folds import (
     Fit,
     cascade,
     fit_folds,
-    fitted_pairs,
     folds_of,
     held_out,
 )
-from measure import Matchers, Trial, disturbed, people_of
+from measure import Matchers, Trial, disturbed, nearness, people_of
 from protocols import DEFAULT_DATA, PROTOCOLS
 
 from relit.arrays import Array
 from relit.evaluation.fusion_fit import write_stages
 from relit.evaluation.rates import fnmr_at_fmr
+from relit.gallery.gallery import SHORTLIST
 from relit.io.lists import read_groups
 from relit.io.scores import ScoreWriter
 from relit.matching.fusion import CASCADE, STAGES, SURELY_NOT
@@ -38,9 +38,10 @@ from relit.shape.pose import Pose
 from relit.training.library import training_people
 from relit.workflows.parallel import Workers
 
-HARD = ("yale far", "london hard", "kinect")
 PAPER = ("image-gs", *(f"{a}-{b}" for b in ("gs", "cwssim") for a in ("raw", "unlit", "relit")))
-SAMPLE, PAPER_SAMPLE = 120, 240
+MIXED_SUBJECT = "YGRNTB6"
+"""A Kinect subject whose probes show several people (model-labelled). Only one extra row omits it."""
+SAMPLE, PAPER_SAMPLE = 160, 240
 """Probes for which every pair is measured, with no cascade to spare the time."""
 
 
@@ -62,16 +63,20 @@ def rank_one(scores: Array, genuine: Array) -> float:
     return float(np.mean(ranked[genuine] > np.where(genuine, -np.inf, ranked).max(1)))
 
 
-def impostors(scores: Mapping[Trial, Array], fold: int) -> Array:
-    """Equally many from each protocol, by the fit of that fold and on the people that it saw."""
-    each = [s[fold][fitted_pairs(t, fold) & ~t.genuine[: s.shape[1]]] for t, s in scores.items()]
+def impostors(scores: Mapping[Trial, Array], without: int | None = None) -> Array:
+    """Scores between people that the fit never saw, from the protocols where they run highest.
+
+    One threshold must serve every kind of photo, so the easy kinds have no say in it.
+    """
+    each = [held_out(t, s)[strangers(t) & (folds_of(t)[1] != without)] for t, s in scores.items()]
     each = [values[np.isfinite(values)] for values in each]
-    return np.concatenate([values[: 2 * min(map(len, each))] for values in each])
+    each.sort(key=lambda values: -np.quantile(values, 0.997))
+    return np.concatenate(each[: (len(each) + 1) // 2])
 
 
-def decisions(scores: Mapping[Trial, Array], setters: Mapping[Trial, Array]) -> dict[Trial, Array]:
+def decisions(scores: Mapping[Trial, Array]) -> dict[Trial, Array]:
     """(P, N) matches at the default rate, with weights and a threshold fitted on other people."""
-    cuts = np.array([fit_tail(impostors(setters, f)).threshold(DEFAULT_FMR) for f in range(FOLDS)])
+    cuts = np.array([fit_tail(impostors(scores, f)).threshold(DEFAULT_FMR) for f in range(FOLDS)])
     return {t: held_out(t, s) >= cuts[folds_of(t)[0]] for t, s in scores.items()}
 
 
@@ -96,25 +101,23 @@ def summary(
 
 
 def fit_cascade(trials: list[Trial]) -> tuple[dict[str, Fit], dict[Trial, dict[str, Array]]]:
-    plain, restored = (
-        {t: t.measure(name, STAGES[name], t.first(len(t.probes))) for t in trials}
-        for name in CASCADE[:2]
-    )
-    both = {t: plain[t] | restored[t] for t in trials}
+    embedded = [*STAGES["plain"], *STAGES["restored"], nearness]
+    both = {t: t.measure("embedded", embedded, t.first(len(t.probes))) for t in trials}
+    near = {trial: {"nearness": table.pop("nearness")} for trial, table in both.items()}
+    plain = {t: {k: v for k, v in both[t].items() if not k.startswith("restored")} for t in trials}
     fits = {"plain": fit_folds(plain), "restored": fit_folds(both)}
     tables = {}
     for trial in trials:
         lowest = np.minimum(*(fit.scores[trial] for fit in fits.values()))
         wanted = (lowest > SURELY_NOT).any(0) | trial.first(SAMPLE)
         tables[trial] = both[trial] | trial.measure("relit", STAGES["relit"], wanted)
-    return fits | {"relit": fit_folds(tables)}, tables
+    return fits | {"relit": fit_folds(tables)}, {t: tables[t] | near[t] for t in trials}
 
 
 def default_matcher(trials: list[Trial], peers: Path | None) -> tuple[dict[str, Fit], dict]:
     fits, tables = fit_cascade(trials)
     scores = {trial: cascade(list(fits.values()), trial) for trial in trials}
-    hard = {trial: each for trial, each in scores.items() if trial.protocol.name in HARD}
-    match, rows = decisions(scores, hard), {}
+    match, rows = decisions(scores), {}
     for trial in trials:
         rows[trial.protocol.name] = summary(trial, scores[trial], match[trial], slice(None))
         rows[trial.protocol.name] |= peer_misses(trial, peers) if peers else {}
@@ -125,6 +128,11 @@ def default_matcher(trials: list[Trial], peers: Path | None) -> tuple[dict[str, 
             unseen = np.array([row.subject not in taught for row in trial.probes])
             name = f"{trial.protocol.name}, people no network saw"
             rows[name] = summary(trial, scores[trial], match[trial], unseen)
+        if trial.protocol.name == "kinect":
+            single = np.array([row.subject != MIXED_SUBJECT for row in trial.probes])
+            rows[f"kinect, without {MIXED_SUBJECT}"] = summary(
+                trial, scores[trial], match[trial], single
+            )
     print_table("The default matcher", rows)
     london_groups([trial for trial in trials if "london" in trial.protocol.name], match)
 
@@ -139,16 +147,16 @@ def default_matcher(trials: list[Trial], peers: Path | None) -> tuple[dict[str, 
             for name, each in steps.items()
         },
     )
-    print_table("Rank-1 lost to a shortlist of 5", {"lost": dict(shortlist_losses(tables, scores))})
-    cosines = {t: np.stack([tables[t]["plain cosine"]] * (FOLDS + 1)) for t in hard}
-    tails = {"fusion": impostors(hard, EVERYONE), "embedding": impostors(cosines, EVERYONE)}
+    print_table("Rank-1 lost to the shortlist", {"lost": dict(shortlist_losses(tables, scores))})
+    cosines = {t: np.stack([tables[t]["plain cosine"]] * (FOLDS + 1)) for t in trials}
+    tails = {"fusion": impostors(scores), "embedding": impostors(cosines)}
     return fits, tails
 
 
 def shortlist_losses(tables: Mapping, scores: Mapping[Trial, Array]) -> Iterable[tuple[str, float]]:
     for trial, each in scores.items():
-        near = tables[trial]["plain cosine"] + tables[trial]["plain view cosine"]
-        listed = near >= np.sort(near, 1)[:, -5:-4]
+        near = tables[trial]["nearness"]
+        listed = near >= np.sort(near, 1)[:, -SHORTLIST:][:, :1]
         full = held_out(trial, each)
         kept = rank_one(np.where(listed, full, np.nan), trial.genuine)
         yield trial.protocol.name, rank_one(full, trial.genuine) - kept
@@ -181,10 +189,10 @@ def sampled_stage(name: str, label: str, trials: list[Trial], count: int) -> tup
         table |= trial.measure(label, STAGES[name][1:], wanted)
         tables[trial] = {key: np.where(wanted, values, np.nan) for key, values in table.items()}
     fit = fit_folds(tables, lambda trial: trial.first(count))
-    match = decisions(fit.scores, fit.scores)
+    match = decisions(fit.scores)
     rows = {t.protocol.name: summary(t, fit.scores[t], match[t], slice(count)) for t in trials}
     print_table(f"With {name}, {count} probes each", rows)
-    return fit, impostors(fit.scores, EVERYONE)
+    return fit, impostors(fit.scores)
 
 
 def papers_comparison(yale: Trial, london: Trial) -> dict[str, Array]:
@@ -244,9 +252,11 @@ def main() -> None:
         "no embedding", "relit", textured, SAMPLE
     )
     fits["shape"], tails["fusion/shape"] = sampled_stage("shape", "shape", bare, PAPER_SAMPLE)
-    tails |= papers_comparison(trials["yale"], trials["london"])
     if options.write:
         write_stages({name: fit.stages[EVERYONE] for name, fit in fits.items()})
+        write_tails(tails)
+    tails |= papers_comparison(trials["yale"], trials["london"])
+    if options.write:
         write_tails(tails)
 
 

@@ -65,7 +65,7 @@ def test_the_file_holds_the_fitted_tails(tmp_path):
 
 
 def test_the_default_matcher_ships_with_thresholds():
-    for scale in ("fusion", "fusion/no-embedding"):
+    for scale in ("fusion", "fusion/no-embedding", "fusion/shape"):
         assert shipped_tails()[scale].supports(DEFAULT_FMR)
 
 

@@ -16,7 +16,9 @@ from relit.matching.fusion import FUSION_FILE, Stage, condition_terms
 _EVIDENCE = ("cosine", "correlation", "residual", "gs", "smoothness", "evenness", "colour")
 # Genuine pairs count for little in the loss, which makes it care about the impostors' far tail.
 _PRIOR = 0.05
-_RIDGE = 4e-4
+_RIDGE = 0.7
+# Some genuine pairs are mislabelled, or their face was misplaced; they must not steer the fit.
+_HOPELESS = 0.003
 
 
 def is_evidence(name: str) -> bool:
@@ -42,8 +44,8 @@ def fit_stage(figures: Mapping[str, Array], genuine: Array, weights: Array) -> S
     above /= units
     weights = weights * np.where(genuine, _PRIOR, 1 - _PRIOR)
     sign, shape = np.where(genuine, 1.0, -1.0), (terms.shape[1], len(evidence) + 1)
-    ridge = np.full(shape, _RIDGE)
-    ridge[0], ridge[1:, -1] = 1e-6, _RIDGE / 10
+    ridge = np.full(shape, stiffness := _RIDGE / genuine.sum())
+    ridge[0], ridge[1:, -1] = 1e-6, stiffness / 10
 
     def loss(flat: Array) -> tuple[float, Array]:
         values = flat.reshape(shape)
@@ -51,8 +53,11 @@ def fit_stage(figures: Mapping[str, Array], genuine: Array, weights: Array) -> S
         scores = (np.logaddexp(mixed[:, :-1], 0) * above).sum(1) + mixed[:, -1]
         margins = sign * (scores + np.log(_PRIOR / (1 - _PRIOR)))
         slopes = np.column_stack([expit(mixed[:, :-1]) * above, np.ones(len(above))])
-        gradient = terms.T @ (slopes * (-weights * sign * expit(-margins))[:, None])
-        total = weights @ np.logaddexp(-margins, 0) + (ridge * values**2).sum() / 2
+        right = expit(margins)
+        likelihood = right + _HOPELESS * genuine + 1e-300
+        pulls = weights * sign * right * (1 - right) / likelihood
+        gradient = -terms.T @ (slopes * pulls[:, None])
+        total = -weights @ np.log(likelihood) + (ridge * values**2).sum() / 2
         return 100 * float(total), 100 * (gradient + ridge * values).ravel()
 
     start = np.zeros(shape)

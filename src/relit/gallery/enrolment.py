@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from relit.arrays import Array
@@ -17,6 +18,7 @@ from relit.shape.photofit import Shot, fit_photos, paint
 from relit.shape.scanfit import fit_scan
 
 MOST_PHOTOS = 32
+_COARSEST_STEP_MM = 20
 
 
 def person_from_scan(
@@ -39,10 +41,12 @@ def person_from_depth(
 ) -> Person:
     """Enrol (H, W) millimetres of depth, with the photo that is registered to it, if any."""
     read: Photo | None = None if photo is None else read_photo(photo)
-    scan = replace(scan_from_depth(depth, camera, read), name=name)
     # A coarse sensor draws a face as terraces, which look smooth from near by.
     levels = np.unique(depth[depth > 0])
     step = float(np.median(np.diff(levels))) if len(levels) > 1 else 0.0
+    if 1 < step < _COARSEST_STEP_MM:
+        depth = cv2.bilateralFilter(np.float32(depth), 5, 2.5 * step, 1.2) * (depth > 0)
+    scan = replace(scan_from_depth(depth, camera, read), name=name)
     return person_from_scan(scan, [read] if read else [], noise_mm=0.6 * step)
 
 

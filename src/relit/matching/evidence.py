@@ -22,6 +22,7 @@ from relit.shape.surface import MESH_SIZE
 
 Figures = dict[str, float]
 _FEWEST_PIXELS = 60
+_MIDDLE = np.s_[22:50, 20:44]
 _of_probe: WeakKeyDictionary[Probe, dict[str, Figures]] = WeakKeyDictionary()
 
 
@@ -30,8 +31,7 @@ def photo_conditions(pair: Pair) -> Figures:
     known = _of_probe.setdefault(pair.probe, {})
     if "photo" not in known:
         found, portrait = pair.probe.found, pair.probe.small
-        middle = np.s_[22:50, 20:44]
-        light = portrait.blur(portrait.grey, 6)[middle] + portrait.noise
+        light = portrait.blur(portrait.grey, 6)[_MIDDLE] + portrait.noise
         across, up, _ = found.view.pose.to_camera
         known["photo"] = {
             "size": float(np.log(min(found.window.side, 200))),
@@ -54,9 +54,10 @@ def embedded(pair: Pair) -> Figures:
 def restored_embedded(pair: Pair) -> Figures:
     """The embedding of the photo without its cast shadows and noise."""
     probe = pair.probe
+    change = np.log((probe.restored.grey + 0.02) / (probe.small.grey + 0.02))[_MIDDLE].std()
     return _cosines("restored", probe.restored_embedding, pair) | {
-        "shadow": probe.restoration.gain,
-        "steadiness": float(probe.embedding @ probe.restored_embedding),
+        "restored change": float(change),
+        "restored steadiness": float(probe.embedding @ probe.restored_embedding),
     }
 
 
@@ -122,6 +123,7 @@ def _agreement(name: str, likeness: Likeness) -> Figures:
         f"{name} smoothness": -_log(_mean(creases, solid)),
         f"{name} evenness": -_log(_mean(spread, solid)),
         f"{name} area": _log(area),
+        f"{name} contrast": _log(_mean(np.abs(drawn) * np.sqrt(weights), solid)),
     }
 
 

@@ -12,12 +12,11 @@ from relit.io.colour import to_grey
 from relit.lighting.reflectance import STRAIGHT_AHEAD
 from relit.lighting.relight import estimate_albedo
 from relit.matching.cwssim import cw_ssim
-from relit.matching.depth_matchers import DEPTH_MATCHERS
-from relit.matching.descriptor_matchers import NAMING, descriptor_matcher
 from relit.matching.fusion import FUSION_FILE, fuse
 from relit.matching.gs import global_similarity
 from relit.matching.pair import Pair
 from relit.matching.person import Person, aligned_render
+from relit.networks.depth import DepthModels
 from relit.networks.embedding import SIZE, embedder
 from relit.networks.manifest import SFACE
 from relit.shape.face import Face
@@ -88,19 +87,27 @@ MATCHERS: dict[str, Matcher] = {
         for name, textures in (("raw", _raw), ("unlit", _unlit), ("relit", _relit))
         for metric_name, metric in (("gs", _smooth_gs), ("cwssim", cw_ssim))
     },
-    **DEPTH_MATCHERS,
 }
 
 
 def matcher_named(name: str) -> Matcher:
-    if matcher := MATCHERS.get(name.lower()) or descriptor_matcher(name.lower()):
+    if matcher := MATCHERS.get(name.lower()):
         return matcher
-    raise InputError(f"there is no matcher {name!r}; choose from {', '.join(MATCHERS)} or {NAMING}")
+    # The research matchers take a quarter of a second to import.
+    from relit.matching.depth_matchers import DEPTH_MATCHERS
+    from relit.matching.descriptor_matchers import NAMING, descriptor_matcher
+
+    if matcher := DEPTH_MATCHERS.get(name.lower()) or descriptor_matcher(name.lower()):
+        return matcher
+    names = ", ".join([*MATCHERS, *DEPTH_MATCHERS])
+    raise InputError(f"there is no matcher {name!r}; choose from {names} or {NAMING}")
 
 
 def score_scale(matcher: str, person: Person) -> str:
     """Name the scale of a matcher's scores for a person. Each scale has its own thresholds."""
     matcher = matcher.lower()
+    if matcher.startswith(("ce-", "cgan-")) or matcher.endswith("cca"):
+        matcher += f"/{DepthModels.chosen().identity[:16]}"
     if person.face.texture is None:
         return f"{matcher}/shape"
     if matcher not in (DEFAULT_MATCHER, "embedding"):

@@ -143,4 +143,7 @@ def probe_signature(probe: Probe, kind: str) -> Array:
         surface, size = Face.average().surface, signatures.TEXELS
         lifted = lift_view(probe.photo.pixels, surface, probe.found.view, size)
         return signatures.of_texture(lifted.texture, lifted.facing * face_mask(size))
+    # The restorer helps a small face, unless the photo's edge cuts through it.
+    if probe.finest is probe.small and probe.small.usable.mean() > 0.7:
+        return unit(probe.embedding + probe.restored_embedding)
     return probe.embedding

@@ -8,16 +8,14 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.io.colour import to_grey
-from relit.matching.restoration import Restoration
 from relit.networks.crop import Window, crop, inside_photo
+from relit.networks.restorer import RISE_MM, SIDE_MM, restore
 from relit.shape.face import Face
 from relit.shape.finder import FoundFace
 from relit.shape.grid import fill_gaps
 from relit.shape.landmarks import Landmarks, View
 from relit.shape.pose import FACE_WINDOW_MM
 
-SIDE_MM = 230.0
-_RISE_MM = 13.0
 _LEAST_NOISE, _RESTORED_NOISE = 0.5 / 255, 0.01
 _OUTLINE_DOUBT_MM = 9.0
 
@@ -54,10 +52,10 @@ class Portrait:
         landmarks = found.landmarks.transformed(to_crop)
         return cls(window, image, usable, landmarks, view, softness, noise)
 
-    def showing(self, restoration: Restoration) -> "Portrait":
-        """The same window on the restored face."""
-        image = crop(restoration.image, portrait_window(restoration.found.window), self.size)
-        return replace(self, image=image, softness=self.softness * 1.8, noise=_RESTORED_NOISE)
+    def restored(self) -> "Portrait":
+        """A portrait of the restorer's size, with its shadows and noise taken off."""
+        image = restore(self.image) * self.usable[..., None]
+        return replace(self, image=image, softness=self.softness * 1.5, noise=_RESTORED_NOISE)
 
     @property
     def size(self) -> int:
@@ -89,7 +87,7 @@ class Portrait:
 
 def portrait_window(face: Window) -> Window:
     """From the hair to under the chin."""
-    rise = _RISE_MM / FACE_WINDOW_MM * face.side
+    rise = RISE_MM / FACE_WINDOW_MM * face.side
     x, y = face.x + rise * np.sin(face.angle), face.y - rise * np.cos(face.angle)
     return Window(float(x), float(y), face.side * SIDE_MM / FACE_WINDOW_MM, face.angle)
 

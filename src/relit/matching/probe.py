@@ -13,17 +13,17 @@ from relit.io.files import PathLike
 from relit.io.landmarks import read_landmarks
 from relit.io.photo import Photo, PhotoLike, read_photo
 from relit.matching.portrait import Portrait
-from relit.matching.restoration import Restoration, restore
-from relit.networks import embedding
+from relit.networks import embedding, restorer
 from relit.networks.crop import brighten, crop
-from relit.shape.finder import FoundFace, find_faces, follow, look, pick_face
-from relit.shape.landmarks import Landmarks, fit_view
+from relit.shape.finder import FoundFace, find_faces, follow, look, pick_face, steady_landmarks
+from relit.shape.landmarks import Landmarks, View, fit_view
 from relit.shape.template import layout
 
 _DECODED_SIDE = 1400
 _AMPLE_FACE_SIDE = 200
-_PORTRAIT_SIZE, _LARGE_FROM_SIDE = 64, 100
+_LARGE_FROM_SIDE = 100
 _FEWEST_PIXELS_ACROSS = 26
+_STEADY_FROM_ERROR_MM = 1.4
 _GIVEN_LAYOUTS = {7: "paper", 68: "multipie", 468: "facemesh"}
 _GIVEN_ERROR_MM = 1.0
 
@@ -37,27 +37,23 @@ class Probe:
 
     @cached_property
     def small(self) -> Portrait:
-        return Portrait.of(self.photo.pixels, self.found, _PORTRAIT_SIZE)
+        return Portrait.of(self.photo.pixels, self.found, restorer.SIZE)
 
     @cached_property
     def finest(self) -> Portrait:
         """Twice as large as `small`, if the photo has the pixels for it."""
         if self.small.window.side < _LARGE_FROM_SIDE:
             return self.small
-        return Portrait.of(self.photo.pixels, self.found, 2 * _PORTRAIT_SIZE)
-
-    @cached_property
-    def restoration(self) -> Restoration:
-        return restore(self.photo.pixels, self.found)
+        return Portrait.of(self.photo.pixels, self.found, 2 * restorer.SIZE)
 
     @cached_property
     def restored(self) -> Portrait:
-        return self.small.showing(self.restoration)
+        return self.small.restored()
 
     @cached_property
     def aligned(self) -> Array:
         """The (112, 112, 3) crop that 2D recognisers take."""
-        return _aligned(self.photo.pixels, self.found)
+        return _aligned(self.photo.pixels, self.found.landmarks, self.found.view)
 
     @cached_property
     def embedding(self) -> Array:
@@ -65,11 +61,11 @@ class Probe:
 
     @cached_property
     def restored_embedding(self) -> Array:
-        return _embed(_aligned(self.restoration.image, self.restoration.found))
+        return _embed(_aligned(self.restored.image, self.restored.landmarks, self.restored.view))
 
 
-def _aligned(pixels: Array, found: FoundFace) -> Array:
-    window = embedding.aligned_window(found.landmarks.points, found.view.pose.to_camera[0])
+def _aligned(pixels: Array, landmarks: Landmarks, view: View) -> Array:
+    window = embedding.aligned_window(landmarks.points, view.pose.to_camera[0])
     return crop(pixels, window, embedding.SIZE)
 
 
@@ -95,6 +91,10 @@ def acquire(
     if landmarks is None:
         read, faces = read_faces(photo)
         found = pick_face(faces, face, read.name)
+        if found.error_mm > _STEADY_FROM_ERROR_MM:
+            steady = steady_landmarks(read.pixels, found)
+            view = fit_view(steady, layout("dense").mean, found.view, steps=1)
+            found = FoundFace(steady, view, found.logit)
     else:
         read = read_photo(photo)
         found = _at_landmarks(read, landmarks)

@@ -1,5 +1,6 @@
 """Running the photo-to-depth networks: those that relit ships, or those in a user's folder."""
 
+import hashlib
 import os
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +13,7 @@ import numpy as np
 from relit.arrays import Array
 from relit.errors import ModelError
 from relit.io.files import PathLike
+from relit.networks.manifest import sha256_of
 from relit.networks.runtime import ASSETS, Network
 
 CROSS_ENCODER, GENERATOR = "cross-encoder.onnx", "depth-generator.onnx"
@@ -38,6 +40,11 @@ class DepthModels:
     @property
     def crop(self) -> Crop:
         return "eyes" if (self.folder / EYE_CROP_MARK).exists() else "landmarks"
+
+    @property
+    def identity(self) -> str:
+        """Changes with any of the folder's models, so that no old threshold serves a new one."""
+        return _identity(self.folder)
 
     def file(self, name: str, trained_as: str) -> Path:
         if not (path := self.folder / name).is_file():
@@ -80,3 +87,10 @@ def _run(path: Path, image: Array, *, outputs: int) -> list[Array]:
 def _resized(image: Array, size: int) -> Array:
     method = cv2.INTER_AREA if size < len(image) else cv2.INTER_CUBIC
     return cv2.resize(image, (size, size), interpolation=method)
+
+
+@cache
+def _identity(folder: Path) -> str:
+    files = [folder / name for name in (CROSS_ENCODER, GENERATOR, PHOTO_STREAM, RANGE_STREAM)]
+    hashes = [sha256_of(path) for path in (*files, *sorted(folder.glob("*cca*"))) if path.is_file()]
+    return hashlib.sha256("".join(hashes).encode()).hexdigest()

@@ -55,14 +55,14 @@ def look(pixels: Array, window: Window) -> FoundFace:
     return FoundFace(landmarks, fit_view(landmarks, layout("dense").mean, steps=2), logit)
 
 
-def follow(pixels: Array, window: Window) -> FoundFace | None:
+def follow(pixels: Array, window: Window, *, least_logit: float = _LEAST_LOGIT) -> FoundFace | None:
     """Move a rough window onto its face, or return None if it holds none."""
     for passes in range(1, _MOST_PASSES + 1):
         face = look(pixels, window)
         moved = face.window
-        if face.logit < -_SURE_LOGIT / passes or not _SMALLEST_SIDE < moved.side < 8 * max(
-            pixels.shape
-        ):
+        if face.logit < min(
+            -_SURE_LOGIT / passes, least_logit
+        ) or not _SMALLEST_SIDE < moved.side < 8 * max(pixels.shape):
             return None
         turned = abs(np.angle(np.exp(1j * (moved.angle - window.angle))))
         zoomed = abs(np.log(moved.side / window.side))
@@ -70,7 +70,7 @@ def follow(pixels: Array, window: Window) -> FoundFace | None:
             break
         window = moved
     in_frame = 0 <= moved.x < pixels.shape[1] and 0 <= moved.y < pixels.shape[0]
-    is_face = in_frame and face.logit > _LEAST_LOGIT and face.error_mm < _MOST_ERROR_MM
+    is_face = in_frame and face.logit > least_logit and face.error_mm < _MOST_ERROR_MM
     return face if is_face else None
 
 
@@ -94,7 +94,7 @@ def find_faces(pixels: Array) -> list[FoundFace]:
             return sorted(sure, key=lambda face: face.window.x)
         if _seen_twice(doubtful):
             break
-    return [min(doubtful, key=lambda face: face.error_mm)] if doubtful else []
+    return [min(doubtful, key=_doubt)] if doubtful else []
 
 
 def pick_face(faces: list[FoundFace], index: int | None, name: str) -> FoundFace:
@@ -112,7 +112,7 @@ def pick_face(faces: list[FoundFace], index: int | None, name: str) -> FoundFace
 
 
 def steady_landmarks(pixels: Array, face: FoundFace, *, passes: int = 4) -> Landmarks:
-    """Average the landmarks over mirrored and resized windows, for when time is no object."""
+    """Average the landmarks over mirrored and resized windows, whose errors partly cancel."""
     points, sigma = [], []
     for index in range(passes):
         window = face.window.scaled(1 + 0.05 * (index // 2))
@@ -127,6 +127,11 @@ def steady_landmarks(pixels: Array, face: FoundFace, *, passes: int = 4) -> Land
         points.append(found)
         sigma.append(errors * _ERROR_INFLATION)
     return Landmarks("dense", np.mean(points, 0), np.mean(sigma, 0))
+
+
+def _doubt(face: FoundFace) -> float:
+    """Of two doubtful faces, the upright one is the likelier."""
+    return face.error_mm * (1.4 - 0.4 * np.cos(face.window.angle)) - 0.05 * face.logit
 
 
 def _seen_twice(faces: list[FoundFace]) -> bool:

@@ -19,8 +19,10 @@ from relit.shape.pose import FACING_CAMERA, Pose, nearest_rotation
 from relit.shape.template import layout, template
 
 _SIZE = 288
-_MOST_MISFIT_MM = 7.0
+_MOST_MISFIT_MM, _SURE_ERROR_MM = 7.0, 2.2
 _FEWEST_LANDMARKS = 30
+# A bare shape looks little like a photo, and the fit in 3D is the better judge.
+_LEAST_LOGIT = -2.0
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ def _confirm(scan: Scan, to_face: Array) -> tuple[float, Array, bool] | None:
     pose = Pose.looking(_SIZE // 2, side_mm=220)
     for _ in range(2):
         picture = range_image(moved(scan, to_face), pose, _SIZE // 2)
-        face = follow(picture.colours, pose.window())
+        face = follow(picture.colours, pose.window(), least_logit=_LEAST_LOGIT)
         if face is None:
             return None
         correction, misfit = _align(sighting(picture, face.landmarks, face.view.pose))
@@ -104,7 +106,11 @@ def _confirm(scan: Scan, to_face: Array) -> tuple[float, Array, bool] | None:
         to_face = correction @ to_face
     if misfit > _MOST_MISFIT_MM:
         return None
-    return misfit + face.error_mm, to_face, face.is_sure and misfit < 0.65 * _MOST_MISFIT_MM
+    return (
+        misfit + face.error_mm,
+        to_face,
+        face.error_mm < _SURE_ERROR_MM and misfit < 0.65 * _MOST_MISFIT_MM,
+    )
 
 
 def _viewpoints(scan: Scan) -> Iterator[Array]:
@@ -122,7 +128,11 @@ def _faces(picture: RangeImage) -> Iterator[FoundFace]:
     for angle in (0, np.pi, np.pi / 2, -np.pi / 2):
         frame = Window(middle, middle, _SIZE, angle)
         proposals = propose(picture.colours, frame.scaled(1.2), FAR_DETECTOR, least_confidence=0.3)
-        for window in [*(each.window for each in proposals[:1]), frame.scaled(0.85)]:
-            if face := follow(picture.colours, window):
+        for window in [
+            *(each.window for each in proposals[:1]),
+            frame.scaled(0.85),
+            frame.scaled(0.45),
+        ]:
+            if face := follow(picture.colours, window, least_logit=_LEAST_LOGIT):
                 yield face
                 break

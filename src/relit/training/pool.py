@@ -72,6 +72,7 @@ class Pool:
         seed: int,
     ) -> None:
         cv2.setNumThreads(0)
+        capacity += -capacity % _CHUNK
         first = studio.portrait(np.random.default_rng(seed), photo_share=0)  # compiles the loops
         workers = max((os.cpu_count() or 1) - 2, 1)
         self._chunks = iter(
@@ -100,7 +101,7 @@ class Pool:
         self._thread.join()
 
     def _renew(self) -> None:
-        start = self.made % (len(self._store[0]) // _CHUNK * _CHUNK)
+        start = self.made % len(self._store[0])
         for stored, fresh in zip(self._store, next(self._chunks), strict=True):
             stored[start : start + _CHUNK] = fresh.to(stored.device)
         self.made += _CHUNK

@@ -1,4 +1,4 @@
-"""Train the landmark network: `python -m relit.training.recipe --help`."""
+"""Train the landmark network or the restorer: `python -m relit.training.recipe --help`."""
 
 import argparse
 from functools import partial
@@ -7,16 +7,22 @@ from pathlib import Path
 import torch
 
 from relit.networks.landmarks import SIZE
+from relit.training import landmarks, restorer
 from relit.training.fitting import export_onnx, train_for
 from relit.training.heads import Heads
-from relit.training.landmarks import LandmarkNetwork, losses
 from relit.training.library import Library
 from relit.training.pool import Pool
 from relit.training.portraits import Studio
 
+_NETWORKS = {
+    "landmarks": (landmarks.LandmarkNetwork, landmarks.losses),
+    "restorer": (restorer.Restorer, restorer.losses),
+}
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("network", choices=_NETWORKS)
     parser.add_argument("heads", type=Path, help="ICT-FaceKit's ict.npz")
     parser.add_argument("library", type=Path, help="made by relit.training.library")
     parser.add_argument("out", type=Path)
@@ -26,6 +32,7 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=48)
     parser.add_argument("--pool", type=int, default=30_000, help="portraits kept on the device")
     parser.add_argument("--size", type=int, default=112, help="pixels a side of a kept portrait")
+    parser.add_argument("--rate", type=float, default=4e-3)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
@@ -42,14 +49,17 @@ def main() -> None:
         seed=options.seed,
     )
 
-    network = LandmarkNetwork()
+    make, losses = _NETWORKS[name := options.network]
+    network = make()
     if options.start:
-        network.load_state_dict(torch.load(options.start / "landmarks.pt", weights_only=True))
+        network.load_state_dict(torch.load(options.start / f"{name}.pt", weights_only=True))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    train_for(options.seconds, network, partial(losses, network, pool, options.batch), rate=4e-3)
+    train_for(
+        options.seconds, network, partial(losses, network, pool, options.batch), rate=options.rate
+    )
     options.out.mkdir(parents=True, exist_ok=True)
-    torch.save(network.cpu().state_dict(), options.out / "landmarks.pt")
-    export_onnx(network, (3, SIZE, SIZE), options.out / "landmarks.onnx")
+    torch.save(network.cpu().state_dict(), options.out / f"{name}.pt")
+    export_onnx(network, (3, SIZE, SIZE), options.out / f"{name}.onnx")
     print(f"drew {pool.made} portraits")
     pool.close()
 
