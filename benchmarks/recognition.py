@@ -40,7 +40,7 @@ from relit.workflows.parallel import Workers
 
 PAPER = ("image-gs", *(f"{a}-{b}" for b in ("gs", "cwssim") for a in ("raw", "unlit", "relit")))
 MIXED_SUBJECT = "YGRNTB6"
-"""A Kinect subject whose probes show several people (model-labelled). Only one extra row omits it."""
+"""A Kinect subject whose probes show several people (model-labelled); one extra row omits it."""
 SAMPLE, PAPER_SAMPLE = 160, 240
 """Probes for which every pair is measured, with no cascade to spare the time."""
 

@@ -98,9 +98,7 @@ def compare(gallery: Gallery, people: list[Path], weights: Path) -> None:
     ours = milliseconds([partial(gallery.verify, people[0].name, large)] * 3)
     decode = milliseconds([partial(cv2.imread, str(large), cv2.IMREAD_REDUCED_COLOR_4)] * 3)
     both = decode + verify(clear)
-    print(
-        f"| Verify 24 megapixels | {ours:.0f} ms | decode, verify: {both:.0f} ms | {ours / both:.2f} |"
-    )
+    print(f"| Verify 24 megapixels | {ours:.0f} ms | parts: {both:.0f} ms | {ours / both:.2f} |")
     print(f"| relit --help | {command_seconds('--help'):.2f} s | | |")
     cold = command_seconds("verify", gallery.path, people[0].name, clear[0])
     print(f"| Cold relit verify | {cold:.2f} s | | |")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 """Any array. Each function states shapes, types and units in its docstring."""
@@ -20,8 +20,18 @@ def kernel(function: _Function) -> _Function:
     import numba
 
     flags = {"reassoc", "contract", "arcp", "nsz", "afn"}
-    options = {"cache": True, "nogil": True, "fastmath": flags, "error_model": "numpy"}
+    options: dict[str, Any] = {
+        "cache": True,
+        "nogil": True,
+        "fastmath": flags,
+        "error_model": "numpy",
+    }
     return cast(_Function, numba.njit(**options)(function))
+
+
+def floats(values: ArrayLike) -> Array:
+    """As float32, in which relit keeps pixels and points; copied only if need be."""
+    return np.asarray(values, np.float32)
 
 
 def unit(vectors: Array) -> Array:

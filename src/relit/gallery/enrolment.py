@@ -6,11 +6,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from relit.arrays import Array
+from relit.arrays import Array, floats
 from relit.errors import InputError, NotAcquiredError
 from relit.io.depth import Camera, scan_from_depth
 from relit.io.photo import Photo, PhotoLike, read_photo
 from relit.io.scan import Scan
+from relit.matching.fusion import fuse
+from relit.matching.pair import Pair
 from relit.matching.person import Person
 from relit.matching.probe import Probe, acquire
 from relit.shape.face import Face
@@ -19,6 +21,7 @@ from relit.shape.scanfit import fit_scan
 
 MOST_PHOTOS = 32
 _COARSEST_STEP_MM = 20
+_EVEN_ODDS = 0.0
 
 
 def person_from_scan(
@@ -45,7 +48,7 @@ def person_from_depth(
     levels = np.unique(depth[depth > 0])
     step = float(np.median(np.diff(levels))) if len(levels) > 1 else 0.0
     if 1 < step < _COARSEST_STEP_MM:
-        depth = cv2.bilateralFilter(np.float32(depth), 5, 2.5 * step, 1.2) * (depth > 0)
+        depth = cv2.bilateralFilter(floats(depth), 5, 2.5 * step, 1.2) * (depth > 0)
     scan = replace(scan_from_depth(depth, camera, read), name=name)
     return person_from_scan(scan, [read] if read else [], noise_mm=0.6 * step)
 
@@ -72,4 +75,13 @@ def _one_person(photos: Sequence[PhotoLike], face: int | None = None) -> list[Pr
         probes = [acquire(photo, face=face) for photo in photos]
     except NotAcquiredError as error:
         raise InputError(str(error)) from error
+    first, *others = sorted(probes, key=lambda probe: probe.found.view.pose.turn)
+    if others:
+        person = Person.of(fit_photos(_shots([first]))[0], [first])
+        for other in others:
+            if not fuse(Pair(other, person)) > _EVEN_ODDS:
+                raise InputError(
+                    f"{first.photo.name} and {other.photo.name} do not seem to show the same "
+                    "person; enrol each person under their own name, from clear photos"
+                )
     return probes

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from relit.arrays import Array, kernel
+from relit.arrays import Array, floats, kernel
 from relit.shape.grid import resample
 from relit.shape.surface import Surface
 from relit.shape.template import template
@@ -54,10 +54,10 @@ def shade(surface: Surface, lighting: Lighting, to_camera: Array, size: int) -> 
         surface.normals(size).reshape(-1, 3),
         specular_map(size),
         shadows(surface, lighting, size),
-        *(
-            np.asarray(each, np.float32)
-            for each in (lighting.lights, lighting.ambient, lighting.colour, to_camera)
-        ),
+        floats(lighting.lights),
+        floats(lighting.ambient),
+        floats(lighting.colour),
+        floats(to_camera),
         lighting.gloss,
     )
     return shading.reshape(size, size, 3), specular.reshape(size, size, 3)
@@ -83,7 +83,7 @@ def specular_map(size: int) -> Array:
 
 
 @kernel
-def reflect(normal: Array, light: Array, to_camera: Array) -> tuple[float, float]:
+def reflect(normal: Array, light: Array, to_camera: Array) -> tuple[np.float32, np.float32]:
     """The Lambert and Phong terms of one light vector at one texel."""
     diffuse = normal[0] * light[0] + normal[1] * light[1] + normal[2] * light[2]
     facing = normal[0] * to_camera[0] + normal[1] * to_camera[1] + normal[2] * to_camera[2]

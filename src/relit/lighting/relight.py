@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relit.arrays import Array, kernel
+from relit.arrays import Array, floats, kernel
 from relit.io.colour import to_grey
 from relit.lighting.reflectance import (
     LEAST_SHADING,
@@ -70,7 +70,7 @@ def estimate_relighting(
     Without a `start`, a search over directions finds up to `lights` lights for the probe. Then
     `steps` robust Gauss-Newton steps refine everything together. Clipped texels are ignored.
     """
-    layers = gallery, probe, np.float32(weights * (probe[..., 1] < _CLIPPED))
+    layers = gallery, probe, floats(weights * (probe[..., 1] < _CLIPPED))
     gallery, probe, weights = (resample(each, FIT_SIZE) for each in layers)
     if start is None:
         coarse = (
@@ -92,7 +92,7 @@ def estimate_relighting(
     moved = replace(start.probe, shadows_from=None)
     reached = np.ascontiguousarray(shadows(surface, moved, FIT_SIZE)[:, used])
     for _ in range(steps):
-        system = _linearise(np.float32(parameters), *fixed, reached, np.float32(to_camera), level)
+        system = _linearise(floats(parameters), *fixed, reached, floats(to_camera), level)
         products = (system.T @ system).astype(np.float64)
         hessian, gradient = products[:-1, :-1], products[:-1, -1]
         hessian += np.diag(stiffness + 1e-3 * hessian.diagonal() + 1e-9)

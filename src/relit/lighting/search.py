@@ -23,7 +23,7 @@ _FAINT = 0.06
 
 @cache
 def _atoms() -> tuple[Array, Array]:
-    """(D, 3) directions on a spiral, and (1 + D, texels) shadings, of which the first is ambient."""
+    """(D, 3) directions on a spiral, and (1 + D, texels) shadings; the first is ambient."""
     turn = np.arange(_DIRECTIONS) * np.pi * (3 - np.sqrt(5))
     z = np.linspace(1, _LOWEST_Z, _DIRECTIONS)
     directions = np.stack([np.cos(turn), np.sin(turn), z], 1)

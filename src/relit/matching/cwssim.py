@@ -6,7 +6,7 @@ from math import factorial
 import cv2
 import numpy as np
 
-from relit.arrays import Array, kernel
+from relit.arrays import Array, floats, kernel
 
 
 def coarsest_bands(image: Array, *, scales: int = 3, orientations: int = 10) -> Array:
@@ -44,7 +44,7 @@ def cw_ssim(
     size = bands[0].shape[1]
     seen = np.ones((size, size), np.float32)
     if visibility is not None:
-        seen *= cv2.resize(np.float32(visibility), seen.shape, interpolation=cv2.INTER_AREA) > tau
+        seen *= cv2.resize(floats(visibility), seen.shape, interpolation=cv2.INTER_AREA) > tau
     return _mean_similarity(*bands, cv2.blur(seen, (3, 3)), phase_exponent, stability)
 
 

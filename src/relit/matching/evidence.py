@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import cv2
 import numpy as np
 
-from relit.arrays import Array
+from relit.arrays import Array, floats
 from relit.matching.gs import global_similarity
 from relit.matching.likeness import Likeness
 from relit.matching.pair import Pair
@@ -106,7 +106,7 @@ def _anybody(embed: Embedder) -> Array:
 
 def _agreement(name: str, likeness: Likeness) -> Figures:
     """All NaN if too little of the face shows."""
-    weights, trusted = likeness.weights, np.float32(likeness.weights > 0)
+    weights, trusted = likeness.weights, floats(likeness.weights > 0)
     solid = trusted * (likeness.cover > 0.9)
     area = float(solid.sum()) * (64 / len(solid)) ** 2
     if area < _FEWEST_PIXELS:

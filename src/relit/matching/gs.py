@@ -33,6 +33,6 @@ def _mean_cosine(first: Array, second: Array, weights: Array) -> float:
             lengths = np.sqrt((ax * ax + ay * ay + flat) * (bx * bx + by * by + flat))
             row += weights[y, x] * (ax * bx + ay * by) / lengths
             row_weight += weights[y, x]
-        summed += row
-        total += row_weight
+        summed += float(row)
+        total += float(row_weight)
     return summed / total if total > 0 else 0.0

@@ -80,7 +80,7 @@ def draw_likeness(face: Face, texture: Array, portrait: Portrait, view: View) ->
 
 def _unexplained_gain(seen: Array, drawn: Array, solid: Array) -> Array:
     """A median keeps a cast shadow's edge, yet is too broad to absorb an eye or a nostril."""
-    ratio = cv2.merge([cv2.log(seen / drawn) * solid, solid])
+    ratio: Array = cv2.merge([cv2.log(seen / drawn) * solid, solid])
     ratio = cv2.resize(ratio, (_GAIN_SIZE, _GAIN_SIZE))
     ratio += 0.02 * cv2.GaussianBlur(ratio, (0, 0), 2)
     smooth = cv2.medianBlur(ratio[..., 0] / (ratio[..., 1] + np.float32(1e-6)), 5)

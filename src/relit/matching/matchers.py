@@ -12,7 +12,7 @@ from relit.io.colour import to_grey
 from relit.lighting.reflectance import STRAIGHT_AHEAD
 from relit.lighting.relight import estimate_albedo
 from relit.matching.cwssim import cw_ssim
-from relit.matching.fusion import FUSION_FILE, fuse
+from relit.matching.fusion import fuse
 from relit.matching.gs import global_similarity
 from relit.matching.pair import Pair
 from relit.matching.person import Person, aligned_render
@@ -54,9 +54,8 @@ def _relit(pair: Pair) -> tuple[Array, Array]:
 
 def _smooth_gs(first: Array, second: Array, weights: Array) -> float:
     """Gradients at the scale of a pixel are mostly noise."""
-    return global_similarity(
-        *(cv2.GaussianBlur(each, (0, 0), 0.8) for each in (first, second)), weights
-    )
+    blurred = [cv2.GaussianBlur(each, (0, 0), 0.8) for each in (first, second)]
+    return global_similarity(blurred[0], blurred[1], weights)
 
 
 def _in_uv(
@@ -77,9 +76,7 @@ def _embedding(pair: Pair) -> float:
 
 
 MATCHERS: dict[str, Matcher] = {
-    DEFAULT_MATCHER: lambda pair: (
-        fuse(pair) if FUSION_FILE.exists() else _smooth_gs(*_relit(pair), pair.weights)
-    ),
+    DEFAULT_MATCHER: fuse,
     "embedding": _embedding,
     "image-gs": _image_gs,
     **{

@@ -8,7 +8,7 @@ from io import BytesIO
 import cv2
 import numpy as np
 
-from relit.arrays import Array, unit
+from relit.arrays import Array, floats, unit
 from relit.io.colour import to_integers, to_unit_range
 from relit.matching import signatures
 from relit.matching.probe import Probe
@@ -63,7 +63,7 @@ class Person:
         vectors = np.reshape(
             [p.embedding for p in photos], (-1, person.embeddings.renders.shape[1])
         )
-        embeddings = replace(person.embeddings, photos=np.float32(np.float16(vectors)))
+        embeddings = replace(person.embeddings, photos=floats(np.asarray(vectors, np.float16)))
         return cls(person.face, embeddings)
 
     @property
@@ -105,17 +105,19 @@ class Person:
         steps = arrays["shape"].transpose(1, 2, 0).cumsum(0, np.int16).cumsum(1, np.int16)
         texture = None
         if "texture" in arrays:
-            texture = to_unit_range(cv2.imdecode(arrays["texture"], cv2.IMREAD_COLOR_RGB))
+            texture = to_unit_range(
+                np.asarray(cv2.imdecode(arrays["texture"], cv2.IMREAD_COLOR_RGB))
+            )
         shape = np.ascontiguousarray(steps / np.float32(_STEPS_PER_MM))
         face = Face(shape, texture, to_unit_range(arrays["visibility"]))
         embed = embedding.embedder()
         if embed is None or texture is None:
             return cls(face)
         if "model" in arrays and arrays["model"].tobytes().hex() == embed.identity:
-            photos, renders = np.float32(arrays["photos"]), np.float32(arrays["renders"])
+            photos, renders = floats(arrays["photos"]), floats(arrays["renders"])
         else:
             vectors = [embed(brighten(aligned_render(face, *each))) for each in _RENDERED_VIEWS]
-            renders = np.float32(np.float16(vectors))
+            renders = floats(np.asarray(vectors, np.float16))
             photos = renders[:0]
         return cls(face, Embeddings(embed.identity, photos, renders))
 

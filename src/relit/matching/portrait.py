@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from relit.arrays import Array
+from relit.arrays import Array, floats
 from relit.io.colour import to_grey
 from relit.networks.crop import Window, crop, inside_photo
 from relit.networks.restorer import RISE_MM, SIDE_MM, restore
@@ -68,7 +68,9 @@ class Portrait:
     @cached_property
     def behind(self) -> Array:
         """The grey image with the head painted out, to show behind a candidate's outline."""
-        head = Face.average().surface.draw(self.view, self.grey.shape).covered.astype(np.uint8)
+        head: Array = (
+            Face.average().surface.draw(self.view, self.grey.shape).covered.astype(np.uint8)
+        )
         reach = 2 * round(_OUTLINE_DOUBT_MM * self.size / SIDE_MM) + 1
         head = cv2.dilate(head, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)))
         return fill_gaps(self.grey[..., None], self.usable * (1 - head))[..., 0]
@@ -97,6 +99,6 @@ def _noise(pixels: Array, face: Window) -> float:
     size = int(np.clip(0.6 * face.side, 8, 96))
     corner = np.array([face.x, face.y]) - size / 2
     left, top = np.clip(corner, 0, np.maximum(np.array(pixels.shape[1::-1]) - size, 0)).astype(int)
-    patch = to_grey(np.float32(pixels[top : top + size, left : left + size]))
+    patch = to_grey(floats(pixels[top : top + size, left : left + size]))
     detail = np.diff(np.diff(patch, 2, axis=0), 2, axis=1) / np.iinfo(pixels.dtype).max
     return max(float(np.median(np.abs(detail))) / (6 * 0.6745), _LEAST_NOISE) if detail.size else 1

@@ -7,7 +7,7 @@ moved until the two pictures agree. Every candidate gets the same steps, whoever
 import cv2
 import numpy as np
 
-from relit.arrays import Array, kernel
+from relit.arrays import Array, floats, kernel
 from relit.io.colour import to_grey
 from relit.lighting.relight import FIT_SIZE, Relighting, estimate_relighting
 from relit.matching.likeness import Likeness, draw_likeness
@@ -60,7 +60,7 @@ def _relit(face: Face, relighting: Relighting, view: View, size: int) -> Array:
 
 
 def _fit_light(face: Face, portrait: Portrait, view: View, start: Relighting | None) -> Relighting:
-    surface, to_camera = face.surface, np.float32(view.pose.to_camera)
+    surface, to_camera = face.surface, floats(view.pose.to_camera)
     lifted = sample(portrait.framed, view.pose.project(surface.moved(view.expression, FIT_SIZE)))
     facing = np.clip(surface.normals(FIT_SIZE) @ to_camera * 2 - 0.3, 0, 1)
     weights = face.weights(FIT_SIZE) * facing * (lifted[..., 3] > 0.99)
@@ -88,7 +88,7 @@ def _align(face: Face, points: Array, likeness: Likeness) -> View:
     gradient[held] -= _EXPRESSION_STIFFNESS * view.expression
     step = np.zeros(len(gradient))
     for _ in range(3):
-        system = _brightness_rows(pictures, chosen, flow, np.float32(step), root)
+        system = _brightness_rows(pictures, chosen, flow, floats(step), root)
         products = _TRUST_IN_PIXELS * (system.T @ system)
         step += solve_step(
             hessian + products[:-1, :-1], gradient - hessian @ step + products[:-1, -1]
@@ -109,7 +109,7 @@ def _brightness_rows(
     found = np.empty((len(chosen), 3), np.float32)
     for i in range(len(chosen)):
         row, column = chosen[i] // size, chosen[i] % size
-        x, y = np.float32(column), np.float32(row)
+        x, y = float(column), float(row)
         for j in range(count):
             x += flow[i, 0, j] * step[j]
             y += flow[i, 1, j] * step[j]

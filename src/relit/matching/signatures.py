@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from relit.arrays import Array, unit
+from relit.arrays import Array, floats, unit
 from relit.shape.grid import resample
 from relit.shape.template import layout
 
@@ -13,18 +13,18 @@ _BROAD_MODES = 24
 
 
 def of_texture(texture: Array, weights: Array) -> Array:
-    """Which parts of a (64, 64, 3) texture are darker than those around them, whatever the light."""
+    """Which parts of a (64, 64, 3) texture are darker than those around them, in any light."""
     log = np.log(texture.mean(2) + 0.02)
     around = cv2.GaussianBlur(np.dstack([log * weights, weights]), (0, 0), 3)
     detail = np.tanh(6 * (log - around[..., 0] / (around[..., 1] + 1e-4))) * np.sqrt(weights)
     # A turned face shows one half, so each half stands in for the other.
     half = (detail + detail[:, ::-1])[6:-6, 6:32]
-    return unit(resample(np.float32(np.repeat(half, 2, axis=1)), _SIDE).ravel())
+    return unit(resample(floats(np.repeat(half, 2, axis=1)), _SIDE).ravel())
 
 
 def of_identity(identity: Array) -> Array:
     """From the template's identity weights, of which a photo shows only the broadest."""
-    return unit(np.float32(identity[:_BROAD_MODES]))
+    return unit(floats(identity[:_BROAD_MODES]))
 
 
 def of_shape(landmarks: Array) -> Array:

@@ -45,7 +45,7 @@ def grid_normals(positions: Array) -> Array:
 
 
 def sample(image: Array, xy: Array) -> Array:
-    """Read an (H, W, C) float32 image bilinearly at (..., 2 or more) pixels, clamped to its edge."""
+    """Read an (H, W, C) image bilinearly at (..., 2 or more) pixels, clamped to its edge."""
     flat = np.ascontiguousarray(xy, np.float32).reshape(-1, xy.shape[-1])
     values = _sample(np.ascontiguousarray(image, np.float32), flat)
     return values.reshape(*xy.shape[:-1], image.shape[2])

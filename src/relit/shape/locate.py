@@ -103,13 +103,13 @@ def _confirm(scan: Scan, to_face: Array) -> tuple[float, Array, bool] | None:
         correction, misfit = _align(sighting(picture, face.landmarks, face.view.pose))
         if correction is None:
             return None
-        to_face = correction @ to_face
+        to_face, error = correction @ to_face, face.error_mm
     if misfit > _MOST_MISFIT_MM:
         return None
     return (
-        misfit + face.error_mm,
+        misfit + error,
         to_face,
-        face.error_mm < _SURE_ERROR_MM and misfit < 0.65 * _MOST_MISFIT_MM,
+        error < _SURE_ERROR_MM and misfit < 0.65 * _MOST_MISFIT_MM,
     )
 
 

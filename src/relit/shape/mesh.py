@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from relit.arrays import Array, unit
+from relit.arrays import Array, floats, unit
 from relit.errors import InputError
 from relit.io.colour import to_unit_range
 from relit.io.scan import Scan
@@ -39,8 +39,8 @@ def cleaned(scan: Scan) -> Scan:
     corners = scan.vertices[scan.triangles]
     edges = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2)
     # A spike's triangles are far longer than those of most of their neighbours.
-    shortest = np.bincount(scan.triangles.ravel(), np.repeat(edges.min(1), 3))
-    shortest /= np.maximum(np.bincount(scan.triangles.ravel()), 1)
+    shortest: Array = np.bincount(scan.triangles.ravel(), np.repeat(edges.min(1), 3))
+    shortest = shortest / np.maximum(np.bincount(scan.triangles.ravel()), 1)
     usual = np.maximum(shortest[scan.triangles].max(1), np.median(edges))
     kept = edges.max(1) < _SPIKE_RATIO * usual
     scan = replace(scan, triangles=np.ascontiguousarray(scan.triangles[kept]))
@@ -64,9 +64,7 @@ def extent(scan: Scan) -> tuple[Array, float]:
 
 def moved(scan: Scan, transform: Array) -> Scan:
     """Apply a (4, 4) transform."""
-    return replace(
-        scan, vertices=np.float32(scan.vertices @ transform[:3, :3].T + transform[:3, 3])
-    )
+    return replace(scan, vertices=floats(scan.vertices @ transform[:3, :3].T + transform[:3, 3]))
 
 
 def range_image(scan: Scan, pose: Pose, size: int) -> RangeImage:
@@ -87,7 +85,7 @@ def _plain_shading(depth: Array) -> Array:
     size = len(depth)
     # A hole left open would be drawn as a dark ring, which passes for an eye.
     bridged = cv2.morphologyEx(depth, cv2.MORPH_OPEN, np.ones((size // 20 * 2 + 1,) * 2, np.uint8))
-    cover = np.float32(bridged < 10 * size)
+    cover = floats(bridged < 10 * size)
     known = cover * (depth - bridged < 0.05 * size)
     depth = fill_gaps((depth * known)[..., None], known)[..., 0]
     summed = cv2.GaussianBlur(np.dstack([depth * cover, cover]), (0, 0), size / 200)
@@ -107,7 +105,7 @@ def _as_surfels(scan: Scan) -> Scan:
     plane = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][:, :, 1:]
     radius = 1.1 * np.minimum(distances[:, -1], 3 * np.median(distances[:, -1]))
     spokes = unit(np.array([[0, 1], [-0.866, -0.5], [0.866, -0.5]])) @ plane.transpose(0, 2, 1)
-    vertices = np.float32(points[:, None] + spokes * radius[:, None, None]).reshape(-1, 3)
+    vertices = floats(points[:, None] + spokes * radius[:, None, None]).reshape(-1, 3)
     triangles = np.arange(len(vertices), dtype=np.int32).reshape(-1, 3)
 
     def spread(values: Array | None) -> Array | None:

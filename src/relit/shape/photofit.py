@@ -28,9 +28,9 @@ class Shot:
     @classmethod
     def of(cls, pixels: Array, face: FoundFace) -> "Shot":
         landmarks = steady_landmarks(pixels, face)
-        if face.view.pose.turn < _FACEMESH_MOST_TURN and face.is_sure:
-            if stock := facemesh_landmarks(pixels, face.window):
-                landmarks += stock
+        suits_facemesh = face.view.pose.turn < _FACEMESH_MOST_TURN and face.is_sure
+        if suits_facemesh and (stock := facemesh_landmarks(pixels, face.window)):
+            landmarks += stock
         return cls(pixels, landmarks)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from relit.arrays import Array
+from relit.arrays import Array, floats
 from relit.errors import InputError
 from relit.io.scan import Scan
 from relit.shape.face import Face
@@ -54,7 +54,7 @@ def fit_scan(scan: Scan, *, noise_mm: float = 0) -> ScanFit:
     landmarks = steady_landmarks(front.colours, look(front.colours, front.pose.window()))
 
     identity, placement = _fit_modes(pictures, sighting(front, landmarks, front.pose), noise_mm)
-    shape = np.float32(template().shape(identity) @ placement[:3, :3].T + placement[:3, 3])
+    shape = floats(template().shape(identity) @ placement[:3, :3].T + placement[:3, 3])
     shape = _deform(shape, pictures, noise_mm)
 
     positions = resample(shape, TEXTURE_SIZE)
@@ -70,7 +70,7 @@ def fit_scan(scan: Scan, *, noise_mm: float = 0) -> ScanFit:
 
     to_template = np.linalg.inv(placement)
     to_template[:3] *= _true_size(np.cbrt(np.linalg.det((to_template @ to_face)[:3, :3])))
-    shape = np.float32(shape @ to_template[:3, :3].T + to_template[:3, 3])
+    shape = floats(shape @ to_template[:3, :3].T + to_template[:3, 3])
     is_bare = scan.texture is None and scan.colours is None
     face = Face(shape, None if is_bare else texture, visibility)
     return ScanFit(face, to_template @ to_face)
@@ -91,7 +91,7 @@ def _meet(
     projected = picture.pose.project(points)
     gaps = sample(picture.points, projected) - points
     covered = sample(picture.cover[..., None], projected)[..., 0] > 0.99
-    facing = np.maximum(normals @ np.float32(picture.pose.to_camera), 0)
+    facing = np.maximum(normals @ floats(picture.pose.to_camera), 0)
     near = np.einsum("...k,...k", gaps, gaps) < reach**2
     return np.einsum("...k,...k", gaps, normals), facing * (covered & near), projected
 
@@ -125,7 +125,7 @@ def _fit_modes(pictures: list[RangeImage], seen: Sighting, noise_mm: float) -> t
 
     for reach in (20, 14, 10, 8, 6, 6, 5, 5):
         fine = face.mean + displacement(face.identity, identity, CONTROL_SIZE)
-        fine = np.float32(fine @ placement[:3, :3].T + placement[:3, 3])
+        fine = floats(fine @ placement[:3, :3].T + placement[:3, 3])
         points = resample(fine[1::4, 1::4] + fine[2::4, 2::4], _COARSE).reshape(-1, 3) / 2
         normals = grid_normals(resample(fine, _COARSE)).reshape(-1, 3)
         offsets, weights = _offsets(pictures, points, normals, reach)

@@ -23,7 +23,7 @@ class Residual(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            convolution(channels, channels), *convolution(channels, channels)[:2]
+            convolution(channels, channels), *list(convolution(channels, channels))[:2]
         )
 
     def forward(self, features: Tensor) -> Tensor:

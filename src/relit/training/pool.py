@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
+from relit.arrays import floats
 from relit.training.portraits import SIZE, Studio
 
 _SCENERY = ("brick", "cat", "coffee", "coins", "grass", "gravel", "moon", "page", "rocket", "text")
@@ -55,7 +56,7 @@ class _Stream(IterableDataset):
             layers = np.dstack(
                 [cv2.resize(each, shape, interpolation=cv2.INTER_AREA) for each in full]
             )
-            yield layers, np.float32((one.landmarks + 0.5) / SIZE * 2 - 1), one.coloured
+            yield layers, floats((one.landmarks + 0.5) / SIZE * 2 - 1), one.coloured
 
 
 class Pool:
@@ -94,7 +95,8 @@ class Pool:
         filled = min(self.made, len(self._store[0]))
         chosen = torch.randint(filled, (count,), device=self.scenery.device)
         layers, landmarks, coloured = (part[chosen] for part in self._store)
-        return Batch(*(layers.permute(0, 3, 1, 2) / 255).split(3, 1), landmarks, coloured)
+        lit, even, alpha = (layers.permute(0, 3, 1, 2) / 255).split(3, 1)
+        return Batch(lit, even, alpha, landmarks, coloured)
 
     def close(self) -> None:
         self._closing.set()

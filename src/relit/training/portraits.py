@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from relit.arrays import Array, unit
+from relit.arrays import Array, floats, unit
 from relit.io.colour import to_integers, to_unit_range
 from relit.networks.crop import Window, transform_points
 from relit.shape.grid import grid_uv, sample, sample_uv
@@ -67,7 +67,7 @@ class Studio:
     def character(self, random: Generator) -> Character:
         """Patch a new face together from three of the library's with a like expression."""
         library, size = self.library, 256
-        first = random.integers(len(library.textures))
+        first = int(random.integers(len(library.textures)))
         alike = np.flatnonzero(np.abs(library.expressions - library.expressions[first])[:, 0] < 0.2)
         texture = self._texture(first, random, size)
         tone = cv2.blur(texture, (31, 31))[size // 2, size // 2]
@@ -80,8 +80,8 @@ class Studio:
         darkness = random.uniform(0.45, 1) if random.random() < 0.3 else random.uniform(0.9, 1.1)
         tint = darkness ** np.array([0.85, 1.05, 1.2]) * np.exp(random.normal(0, 0.03, 3))
         blotches = 1 + 0.02 * smooth_noise(random, 40, size)[..., None]
-        texture = np.clip(texture * np.float32(tint) * blotches, 0, 1)
-        identity = random.normal(0, random.uniform(0.7, 1.15), template().identity.shape[2])
+        texture = np.clip(texture * floats(tint) * blotches, 0, 1)
+        identity = random.normal(0, random.uniform(0.7, 1.15), int(template().identity.shape[2]))
         return Character(identity, texture, library.expressions[first])
 
     def render(self, who: Character, pose: Pose, random: Generator, *, bare: bool) -> Portrait:
@@ -99,12 +99,12 @@ class Studio:
         at = raster.interpolate(np.column_stack([vertices, normals, self._uv, hair]))[covered]
         points, normals, uv = at[:, :3], unit(at[:, 3:6]), at[:, 6:8]
         colour = np.full_like(points, 0.8) if bare else _dress(who.texture, uv, at[:, 8], random)
-        facing = normals @ np.float32(pose.to_camera)
+        facing = normals @ floats(pose.to_camera)
         # The heads are hollow, so an open mouth shows the inside of the skull.
-        colour[facing < -0.3] = random.choice([0.1, 0.2, 0.7]) * np.float32([1, 0.85, 0.8])
+        colour[facing < -0.3] = random.choice([0.1, 0.2, 0.7]) * floats([1, 0.85, 0.8])
 
         def light(direction: Array, shine: float) -> tuple[Array, Array]:
-            direction = np.float32(unit(direction))
+            direction = floats(unit(direction))
             cosine = normals @ direction
             reached = light_reaches(points + 2 * normals, vertices, triangles, direction)
             diffuse = _soften(np.maximum(cosine, 0) * reached, covered, random.uniform(0.6, 2.5))
@@ -118,7 +118,8 @@ class Studio:
             lit = even
         else:
             gamma = random.uniform(1, 2.2)
-            shading, gloss = np.full(len(points), 10 ** random.uniform(-2.5, -0.2), "f"), 0.0
+            shading: Array = np.full(len(points), 10 ** random.uniform(-2.5, -0.2), "f")
+            gloss: Array = floats(0)
             for _ in range(random.choice([1, 1, 2])):
                 direction = random.normal(size=3) * [1.3, 0.8, 0.55] + [0, 0.3, 0.35]
                 diffuse, specular = light(direction, random.uniform(0, 0.25))
@@ -129,14 +130,14 @@ class Studio:
             )
 
         dense = layout("dense")
-        marks = dense.of(who.identity) + np.float32(expression) @ dense.expression
+        marks = dense.of(who.identity) + floats(expression) @ dense.expression
         images = np.zeros((2, SIZE, SIZE, 3), np.uint8)
         images[0, covered], images[1, covered] = to_integers(lit), to_integers(even)
         alpha = covered.astype(np.uint8) * 255
         if not bare and random.random() < 0.18:
             _draw_glasses([*images, alpha], marks, pose, random)
-        lit, even, alpha = (cv2.GaussianBlur(each, (3, 3), 0.5) for each in (*images, alpha))
-        return Portrait(lit, even, alpha, pose.project(marks)[:, :2], not bare)
+        soft = [cv2.GaussianBlur(each, (3, 3), 0.5) for each in (*images, alpha)]
+        return Portrait(soft[0], soft[1], soft[2], pose.project(marks)[:, :2], not bare)
 
     def photograph(self, random: Generator) -> Portrait:
         """A library photo, mirrored at random and bent a little into someone else."""
@@ -151,12 +152,12 @@ class Studio:
         window = Window((PHOTO_SIZE - 1) / 2, (PHOTO_SIZE - 1) / 2, side)
         bend = np.dstack([smooth_noise(random, 9, SIZE) for _ in range(2)]) * random.uniform(0, 2.2)
         source = transform_points(window.to_photo(SIZE), grid_uv(SIZE) * SIZE - 0.5 + bend)
-        bent = cv2.remap(np.ascontiguousarray(photo), np.float32(source), None, cv2.INTER_CUBIC)
+        bent = cv2.remap(np.ascontiguousarray(photo), floats(source), None, cv2.INTER_CUBIC)
         straight = moved = transform_points(window.to_crop(SIZE), marks)
         for _ in range(3):
             moved = straight - sample(bend, moved)
         colour = to_integers(to_unit_range(bent[..., :3]) * to_unit_range(bent[..., 3:]))
-        return Portrait(colour, colour, np.ascontiguousarray(bent[..., 3]), np.float32(moved))
+        return Portrait(colour, colour, np.ascontiguousarray(bent[..., 3]), floats(moved))
 
     def portrait(self, random: Generator, *, photo_share: float) -> Portrait:
         if random.random() < photo_share:
@@ -183,7 +184,7 @@ class Studio:
         temple = random.uniform(0.38, 0.47) if length > 0.5 else 0.47
         line = np.interp(side, [0, 0.3, temple, temple + 0.08], [fringe, fringe, 0.22, length])
         ragged = sample_uv(smooth_noise(random, 12, 32)[..., None], self._uv)[:, 0]
-        return np.float32(line + 0.025 * ragged - height)
+        return floats(line + 0.025 * ragged - height)
 
 
 def _soften(values: Array, covered: Array, sigma: float) -> Array:
@@ -206,7 +207,7 @@ def _dress(texture: Array, uv: Array, in_hair: Array, random: Generator) -> Arra
         lips = np.hypot(side / 0.125, (uv[:, 1:] - 0.69) / 0.05)
         beard = np.clip(below * 25, 0, 1) * np.clip(lips * 3 - 3, 0, 1) * (uv[:, 1:] < 1.02)
         cover = np.maximum(cover, beard * random.uniform(0.4, 0.95))
-    return np.float32(colour + cover * (hair * (1 + 0.25 * strands).clip(0.2) - colour))
+    return floats(colour + cover * (hair * (1 + 0.25 * strands).clip(0.2) - colour))
 
 
 def _draw_glasses(images: list[Array], marks: Array, pose: Pose, random: Generator) -> None:
@@ -219,7 +220,7 @@ def _draw_glasses(images: list[Array], marks: Array, pose: Pose, random: Generat
     for hinge, ear, side in ((lenses[0][11], marks[0], -1), (lenses[1][1], marks[16], 1)):
         if side * pose.to_camera[0] > -0.1:
             lines.append(np.stack([hinge, ear + np.array([4 * side, 0, -20])]))
-    pixels = [np.int32(pose.project(line)[:, :2] * 8) for line in lines]
+    pixels = [(pose.project(line)[:, :2] * 8).astype(np.int32) for line in lines]
     grey, thickness = int(random.choice([15, 30, 60, 170])), int(random.integers(1, 4))
     for image in images:
         colour = (grey,) * 3 if image.ndim == 3 else 255

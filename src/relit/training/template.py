@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from relit.arrays import Array
+from relit.arrays import Array, floats
 from relit.io.colour import to_integers
 from relit.networks.facemesh import facemesh
 from relit.shape.grid import (
@@ -90,7 +90,7 @@ def _annotate(mean: Array, landmarks: Array) -> tuple[Array, Array]:
     cv2.fillPoly(regions, [points[36:42], points[42:48]], int(Region.EYE))
     cv2.polylines(regions, [points[17:22], points[22:27]], False, int(Region.BROW), 14)
 
-    skin = np.full((_FINE, _FINE, 3), (0.76, 0.59, 0.5), np.float32)
+    skin: Array = np.full((_FINE, _FINE, 3), (0.76, 0.59, 0.5), np.float32)
     skin[regions == Region.BROW] = 0.42, 0.31, 0.26
     skin[regions == Region.LIPS] = 0.68, 0.43, 0.41
     skin = cv2.GaussianBlur(skin, (0, 0), 3)
@@ -126,12 +126,12 @@ def _facemesh_landmarks(mean: Array, identity: Array, skin: Array) -> Array:
     random, size, found = np.random.default_rng(0), 384, []
     for _ in range(40):
         shape = mean + displacement(identity, random.normal(0, 0.8, _IDENTITY_MODES), CONTROL_SIZE)
-        for surface in (shape, shape[:, ::-1] * np.float32([-1, 1, 1])):
+        for surface in (shape, shape[:, ::-1] * floats([-1, 1, 1])):
             pose = Pose.looking(size, side_mm=300)
             raster = rasterise(pose.project(surface), grid_triangles(CONTROL_SIZE), (size, size))
             uv = raster.interpolate(grid_uv(CONTROL_SIZE))
             light = 0.45 + 0.6 * raster.interpolate(grid_normals(surface)) @ [0, 0.3, 0.95]
-            picture = np.float32(sample_uv(skin, uv) * (light * raster.covered)[..., None])
+            picture = floats(sample_uv(skin, uv) * (light * raster.covered)[..., None])
             points, _ = facemesh(picture, pose.window())
             found.append(sample(fill_gaps(uv, raster.covered), points))
     return np.mean(found, 0)
@@ -141,7 +141,7 @@ def make_template(heads: Heads) -> dict[str, Array]:
     """The arrays of the template's file."""
     unwrapped = unwrap(heads, _FINE)
     mean = _resampled(unwrapped, heads.mean, CONTROL_SIZE)
-    mean = (mean + mean[:, ::-1] * np.float32([-1, 1, 1])) / 2
+    mean = (mean + mean[:, ::-1] * floats([-1, 1, 1])) / 2
     identity, expression = (
         np.stack([_resampled(unwrapped, mode, _MODE_SIZE) for mode in modes], 2)
         for modes in (heads.identity[:_IDENTITY_MODES], heads.expression)
