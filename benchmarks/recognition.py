@@ -17,6 +17,7 @@ from fusion_folds import (
     Fit,
     cascade,
     fit_folds,
+    fitted_pairs,
     folds_of,
     held_out,
 )
@@ -63,15 +64,15 @@ def rank_one(scores: Array, genuine: Array) -> float:
     return float(np.mean(ranked[genuine] > np.where(genuine, -np.inf, ranked).max(1)))
 
 
-def impostors(scores: Mapping[Trial, Array], without: int | None = None) -> Array:
-    """Scores between people that the fit never saw, from the protocols where they run highest.
+def impostors(scores: Mapping[Trial, Array], without: int = EVERYONE) -> Array:
+    """Held-out impostor scores, equally many from the two protocols where they run highest.
 
     One threshold must serve every kind of photo, so the easy kinds have no say in it.
     """
-    each = [held_out(t, s)[strangers(t) & (folds_of(t)[1] != without)] for t, s in scores.items()]
+    each = [held_out(t, s)[fitted_pairs(t, without) & ~t.genuine] for t, s in scores.items()]
     each = [values[np.isfinite(values)] for values in each]
-    each.sort(key=lambda values: -np.quantile(values, 0.997))
-    return np.concatenate(each[: (len(each) + 1) // 2])
+    worst = sorted(each, key=lambda values: np.quantile(values, 0.997))[-2:]
+    return np.concatenate([values[: min(map(len, worst))] for values in worst])
 
 
 def decisions(scores: Mapping[Trial, Array]) -> dict[Trial, Array]:

@@ -82,7 +82,7 @@ def _unexplained_gain(seen: Array, drawn: Array, solid: Array) -> Array:
     """A median keeps a cast shadow's edge, yet is too broad to absorb an eye or a nostril."""
     ratio: Array = cv2.merge([cv2.log(seen / drawn) * solid, solid])
     ratio = cv2.resize(ratio, (_GAIN_SIZE, _GAIN_SIZE))
-    ratio += 0.02 * cv2.GaussianBlur(ratio, (0, 0), 2)
+    ratio = cv2.scaleAdd(cv2.GaussianBlur(ratio, (0, 0), 2), 0.02, ratio)
     smooth = cv2.medianBlur(ratio[..., 0] / (ratio[..., 1] + np.float32(1e-6)), 5)
     return cv2.exp(resample(smooth, len(seen)))
 
