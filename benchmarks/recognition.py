@@ -65,13 +65,13 @@ def rank_one(scores: Array, genuine: Array) -> float:
 
 
 def impostors(scores: Mapping[Trial, Array], without: int = EVERYONE) -> Array:
-    """Held-out impostor scores, equally many from the two protocols where they run highest.
+    """Held-out impostor scores, equally many from the third of protocols where they run highest.
 
     One threshold must serve every kind of photo, so the easy kinds have no say in it.
     """
     each = [held_out(t, s)[fitted_pairs(t, without) & ~t.genuine] for t, s in scores.items()]
     each = [values[np.isfinite(values)] for values in each]
-    worst = sorted(each, key=lambda values: np.quantile(values, 0.997))[-2:]
+    worst = sorted(each, key=lambda values: np.quantile(values, 0.997))[2 * len(each) // 3 :]
     return np.concatenate([values[: min(map(len, worst))] for values in worst])
 
 

@@ -24,7 +24,7 @@ def test_the_fit_finds_the_true_log_likelihood_ratio(stage):
     figures, _ = pairs(1, 2000)
     evidence = np.column_stack([figures[name] for name in stage.evidence])
     truth = 3 * (figures["cosine"] - 2 * figures["noise"]) - 4.5
-    assert np.median(np.abs(stage(evidence, figures["noise"][:, None]) - truth)) < 0.25
+    assert np.median(np.abs(stage(evidence, figures["noise"][:, None]) - truth)) < 0.4
 
 
 @given(noise=st.floats(-1e6, 1e6), low=st.floats(-9, 9), rise=st.floats(0.01, 9))

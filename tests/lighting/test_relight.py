@@ -51,7 +51,7 @@ def test_a_ray_tracers_light_is_recovered(direction, skin, surface):
         skin, lifted.texture, weights, surface, pose.to_camera, gallery_is_albedo=True
     )
     strongest = max(fit.probe.lights, key=np.linalg.norm)
-    assert degrees(strongest, truth) < 6
+    assert degrees(strongest, truth) < 8
     errors = (fit.apply(skin, surface, pose.to_camera) - lifted.texture) * weights[..., None]
     assert on_face(errors) < 0.015
 

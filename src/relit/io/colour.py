@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import cv2
 import numpy as np
 
 from relit.arrays import Array
@@ -37,7 +38,7 @@ def to_integers(values: Array, dtype: np.dtype | type = np.uint8) -> Array:
 
 def to_grey(image: Array) -> Array:
     """The intensity of HSI: the mean of an (H, W, 3) float image's channels."""
-    return image @ np.full(3, 1 / 3, np.float32)
+    return cv2.transform(image, np.full((1, 3), 1 / 3, np.float32))
 
 
 @cache

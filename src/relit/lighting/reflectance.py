@@ -74,7 +74,8 @@ def light(albedo: Array, surface: Surface, lighting: Lighting, to_camera: Array)
 def unlight(texture: Array, surface: Surface, lighting: Lighting, to_camera: Array) -> Array:
     """The (n, n, 3) albedo of a texture that was seen under a lighting."""
     shading, specular = shade(surface, lighting, to_camera, len(texture))
-    return (texture - specular) / np.maximum(shading, LEAST_SHADING * shading.mean() + 1e-6)
+    np.maximum(shading, LEAST_SHADING * shading[::4].mean() + 1e-6, out=shading)
+    return np.divide(np.subtract(texture, specular, out=specular), shading, out=shading)
 
 
 @cache

@@ -19,7 +19,8 @@ from relit.matching.person import Person
 from relit.networks.runtime import ASSETS
 
 FUSION_FILE = ASSETS / "fusion.json"
-SURELY_NOT, SURELY = -3.5, 12.0
+# The upper bound lies above the threshold that `identify` needs among 100,000 people.
+SURELY_NOT, SURELY = -3.5, 18.0
 _FARTHEST_CONDITION = 3.0
 
 STAGES: dict[str, tuple[Callable[[Pair], Figures], ...]] = {
