@@ -22,6 +22,7 @@ from relit.shape.scanfit import fit_scan
 MOST_PHOTOS = 32
 _COARSEST_STEP_MM = 20
 _EVEN_ODDS = 0.0
+_SAME_SIDE = np.cos(np.radians(25))
 
 
 def person_from_scan(
@@ -79,7 +80,9 @@ def _one_person(photos: Sequence[PhotoLike], face: int | None = None) -> list[Pr
     if others:
         person = Person.of(fit_photos(_shots([first]))[0], [first])
         for other in others:
-            if not fuse(Pair(other, person)) > _EVEN_ODDS:
+            alike = first.found.view.pose.to_camera @ other.found.view.pose.to_camera > _SAME_SIDE
+            # Without the embedding, one photo says too little of how a face looks from elsewhere.
+            if (person.embeddings or alike) and not fuse(Pair(other, person)) > _EVEN_ODDS:
                 raise InputError(
                     f"{first.photo.name} and {other.photo.name} do not seem to show the same "
                     "person; enrol each person under their own name, from clear photos"
