@@ -64,15 +64,15 @@ def rank_one(scores: Array, genuine: Array) -> float:
     return float(np.mean(ranked[genuine] > np.where(genuine, -np.inf, ranked).max(1)))
 
 
-def impostors(scores: Mapping[Trial, Array], without: int = EVERYONE) -> Array:
-    """Held-out impostor scores, equally many from the third of protocols where they run highest.
+def impostors(scores: Mapping[Trial, Array], without: int = EVERYONE, fewest: int = 0) -> Array:
+    """Held-out impostor scores from the protocol where they run highest, then from the next.
 
     One threshold must serve every kind of photo, so the easy kinds have no say in it.
     """
     each = [held_out(t, s)[fitted_pairs(t, without) & ~t.genuine] for t, s in scores.items()]
     each = [values[np.isfinite(values)] for values in each]
-    worst = sorted(each, key=lambda values: np.quantile(values, 0.997))[2 * len(each) // 3 :]
-    return np.concatenate([values[: min(map(len, worst))] for values in worst])
+    each.sort(key=lambda values: -np.quantile(values, 1 - 2 * DEFAULT_FMR))
+    return np.concatenate(each)[: max(len(each[0]), fewest)]
 
 
 def decisions(scores: Mapping[Trial, Array]) -> dict[Trial, Array]:
@@ -150,8 +150,8 @@ def default_matcher(trials: list[Trial], peers: Path | None) -> tuple[dict[str, 
     )
     print_table("Rank-1 lost to the shortlist", {"lost": dict(shortlist_losses(tables, scores))})
     cosines = {t: np.stack([tables[t]["plain cosine"]] * (FOLDS + 1)) for t in trials}
-    tails = {"fusion": impostors(scores), "embedding": impostors(cosines)}
-    return fits, tails
+    named = {"fusion": scores, "embedding": cosines}
+    return fits, {name: impostors(each, fewest=30_000) for name, each in named.items()}
 
 
 def shortlist_losses(tables: Mapping, scores: Mapping[Trial, Array]) -> Iterable[tuple[str, float]]:
@@ -182,18 +182,18 @@ def london_groups(trials: list[Trial], match: Mapping[Trial, Array]) -> None:
 
 
 def sampled_stage(name: str, label: str, trials: list[Trial], count: int) -> tuple[Fit, Array]:
-    """Fit and report a stage that needs no embedding, on the probes measured in full."""
+    """Fit a stage that needs no embedding on every genuine pair and a sample of the others."""
     tables = {}
     for trial in trials:
-        wanted = trial.first(count)
+        wanted = trial.first(count) | trial.genuine
         table = trial.measure("conditions", STAGES[name][:1], wanted)
         table |= trial.measure(label, STAGES[name][1:], wanted)
         tables[trial] = {key: np.where(wanted, values, np.nan) for key, values in table.items()}
-    fit = fit_folds(tables, lambda trial: trial.first(count))
+    fit = fit_folds(tables, lambda trial: trial.first(count) | trial.genuine)
     match = decisions(fit.scores)
     rows = {t.protocol.name: summary(t, fit.scores[t], match[t], slice(count)) for t in trials}
     print_table(f"With {name}, {count} probes each", rows)
-    return fit, impostors(fit.scores)
+    return fit, impostors(fit.scores, fewest=3000)
 
 
 def papers_comparison(yale: Trial, london: Trial) -> dict[str, Array]:

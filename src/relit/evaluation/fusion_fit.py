@@ -29,7 +29,7 @@ def is_evidence(name: str) -> bool:
 def fit_stage(figures: Mapping[str, Array], genuine: Array, weights: Array) -> Stage:
     """Logistic regression on (N,) figures by name. Each class's `weights` add up to at most one.
 
-    Pairs may be left out by their figures, as a cascade does, but never by their truth.
+    Pairs may be left out by their figures, as a cascade does, or at random within a class.
     """
     evidence = [name for name in figures if is_evidence(name)]
     conditions = [name for name in figures if not is_evidence(name)]
