@@ -104,7 +104,7 @@ class Trial:
             if count % 100 == 0 or count == len(rows):
                 np.savez(file, **table)
                 print(f"{self.protocol.name}, {label}: {count} of {len(rows)}", flush=True)
-        return {name: values for name, values in table.items() if name != "done"}
+        return {k: np.where(wanted, values, np.nan) for k, values in table.items() if k != "done"}
 
 
 def nearness(pair: Pair) -> dict[str, float]:

@@ -187,8 +187,7 @@ def sampled_stage(name: str, label: str, trials: list[Trial], count: int) -> tup
     for trial in trials:
         wanted = trial.first(count) | trial.genuine
         table = trial.measure("conditions", STAGES[name][:1], wanted)
-        table |= trial.measure(label, STAGES[name][1:], wanted)
-        tables[trial] = {key: np.where(wanted, values, np.nan) for key, values in table.items()}
+        tables[trial] = table | trial.measure(label, STAGES[name][1:], wanted)
     fit = fit_folds(tables, lambda trial: trial.first(count) | trial.genuine)
     match = decisions(fit.scores)
     rows = {t.protocol.name: summary(t, fit.scores[t], match[t], slice(count)) for t in trials}

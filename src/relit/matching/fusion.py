@@ -20,7 +20,7 @@ from relit.networks.runtime import ASSETS
 
 FUSION_FILE = ASSETS / "fusion.json"
 # The upper bound lies above the threshold that `identify` needs among 100,000 people.
-SURELY_NOT, SURELY = -3.5, 18.0
+SURELY_NOT, SURELY = -3.5, 19.5
 _FARTHEST_CONDITION = 3.0
 
 STAGES: dict[str, tuple[Callable[[Pair], Figures], ...]] = {
