@@ -33,10 +33,8 @@ from relit.io.scores import ScoreWriter
 from relit.matching.fusion import CASCADE, STAGES, SURELY_NOT
 from relit.matching.normalisation import e_descriptions, e_normalise, z_normalise
 from relit.matching.thresholds import DEFAULT_FMR, fit_tail, write_tails
-from relit.shape.landmarks import View
-from relit.shape.picture import render
-from relit.shape.pose import Pose
 from relit.training.library import training_people
+from relit.workflows.comparing import as_probe
 from relit.workflows.parallel import Workers
 
 PAPER = ("image-gs", *(f"{a}-{b}" for b in ("gs", "cwssim") for a in ("raw", "unlit", "relit")))
@@ -197,9 +195,9 @@ def sampled_stage(name: str, label: str, trials: list[Trial], count: int) -> tup
 
 def papers_comparison(yale: Trial, london: Trial) -> dict[str, Array]:
     wanted = yale.first(PAPER_SAMPLE)
-    genuine, view = yale.genuine[:PAPER_SAMPLE], View(Pose.looking(320, side_mm=300))
+    genuine = yale.genuine[:PAPER_SAMPLE]
     table = yale.measure("paper", [Matchers(PAPER)], wanted)
-    drawn = [render(person.face, view, (320, 320)) for person in people_of(yale.gallery).values()]
+    drawn = [as_probe(person.face) for person in people_of(yale.gallery).values()]
     among = yale.measure("among", [Matchers(PAPER)], np.ones((len(drawn),) * 2, bool), drawn)
     moved = [disturbed(row.path, seed) for seed, row in enumerate(yale.probes[:PAPER_SAMPLE])]
     shaken = yale.measure("disturbed", [Matchers(("relit-gs",))], wanted[:PAPER_SAMPLE], moved)

@@ -7,6 +7,7 @@ from sklearn.metrics import roc_curve, top_k_accuracy_score
 
 from relit.errors import InputError
 from relit.evaluation import rates
+from relit.matching.thresholds import rate_per_comparison
 
 NAN = np.nan
 tied_scores = st.lists(st.integers(-8, 8), min_size=1, max_size=60).map(
@@ -111,6 +112,6 @@ def test_an_open_set_hit_is_first_and_above_the_threshold():
 
 
 def test_extrapolation_is_right_for_independent_pairs():
-    fmr = rates.fmr_for_fpir(0.1, 50)
+    fmr = rate_per_comparison(0.1, 50)
     named = (np.random.default_rng(0).random((20_000, 50)) < fmr).any(axis=1)
     assert named.mean() == pytest.approx(0.1, abs=0.01)

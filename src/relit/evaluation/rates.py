@@ -156,8 +156,3 @@ def fnir_at_fpir(searches: Searches, fpir: float) -> float:
     unless the mate comes first and reaches the threshold. Failures to acquire are misses.
     """
     return fnmr_at_fmr(searches.hits(), searches.rival, fpir)
-
-
-def fmr_for_fpir(fpir: float, gallery_size: int) -> float:
-    """Return the FMR that gives `fpir` in a gallery, extrapolating as if pairs were independent."""
-    return -math.expm1(math.log1p(-fpir) / gallery_size)

@@ -13,6 +13,7 @@ from relit.evaluation import rates
 from relit.evaluation.curves import Curves, trace
 from relit.evaluation.intervals import Estimate, Resampled, ResampledCurve, Trials, draw_people
 from relit.io.scores import Labels, Scores
+from relit.matching.thresholds import rate_per_comparison
 
 FMRS = (1e-2, 1e-3, 1e-4, 1e-5)
 FPIRS = (1e-1, 1e-2, 1e-3)
@@ -207,7 +208,7 @@ class _Study:
             yield OpenSetPoint(fpir, self.gallery_size, False, curve.fnmr_at_fmr(fpir))
         for size in LARGER_GALLERIES:
             if size > self.gallery_size:
-                fnir = self._curve.fnmr_at_fmr(rates.fmr_for_fpir(EXTRAPOLATED_FPIR, size))
+                fnir = self._curve.fnmr_at_fmr(rate_per_comparison(EXTRAPOLATED_FPIR, size))
                 yield OpenSetPoint(EXTRAPOLATED_FPIR, size, True, fnir)
 
     def break_down(self, column: str, probe: Labels, reference: Labels) -> dict[str, Part]:

@@ -7,8 +7,6 @@ import numpy as np
 
 from relit.arrays import Array
 
-LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
-
 
 def to_unit_range(pixels: Array) -> Array:
     """Return uint8, uint16 or float (0 to 1) pixels as float32 from 0 to 1."""

@@ -60,9 +60,8 @@ def follow(pixels: Array, window: Window, *, least_logit: float = _LEAST_LOGIT) 
     for passes in range(1, _MOST_PASSES + 1):
         face = look(pixels, window)
         moved = face.window
-        if face.logit < min(
-            -_SURE_LOGIT / passes, least_logit
-        ) or not _SMALLEST_SIDE < moved.side < 8 * max(pixels.shape):
+        hopeless = face.logit < min(-_SURE_LOGIT / passes, least_logit)
+        if hopeless or not _SMALLEST_SIDE < moved.side < 8 * max(pixels.shape):
             return None
         turned = abs(np.angle(np.exp(1j * (moved.angle - window.angle))))
         zoomed = abs(np.log(moved.side / window.side))

@@ -12,8 +12,6 @@ from relit.shape.template import EXPRESSIONS
 # The origin of relit's face space in the kit's, and the point from which UV is laid out.
 _ORIGIN = np.array([0, 0, 75], np.float32)
 UV_CENTRE = np.array([0, 22, -62], np.float32)
-SKIN_VERTICES = 11248
-"""Vertices from here on are the eyeballs."""
 
 _BLENDSHAPES = {
     "smile": ("mouthSmile",),

@@ -15,6 +15,7 @@ from relit.gallery.store import Card
 from relit.matching.matchers import score_scale
 from relit.matching.pair import Pair
 from relit.matching.probe import Probe, acquire
+from relit.shape.face import Face
 from relit.shape.landmarks import View
 from relit.shape.picture import render
 from relit.shape.pose import Pose
@@ -64,6 +65,12 @@ class Columns:
         return {str(each): np.flatnonzero(self.scales == each) for each in np.unique(self.scales)}
 
 
+def as_probe(face: Face) -> Array:
+    """The frontal render that stands in for an enrolled person in E-normalisation."""
+    view = View(Pose.looking(_RENDER_SIDE, side_mm=300))
+    return render(face, view, (_RENDER_SIDE, _RENDER_SIDE))
+
+
 def compare(
     gallery: Gallery, ids: Array, probes: Sequence[Shown], matcher: str, workers: Workers
 ) -> Generator[Row, None, None]:
@@ -109,8 +116,7 @@ class _Job:
         if isinstance(shown, Path):
             return acquire(shown)
         (card,) = self._cards(gallery, np.array([shown]))
-        view = View(Pose.looking(_RENDER_SIDE, side_mm=300))
-        return acquire(render(gallery.people.of(card).face, view, (_RENDER_SIDE, _RENDER_SIDE)))
+        return acquire(as_probe(gallery.people.of(card).face))
 
     def _fill(self, gallery: Gallery, held: list[tuple[Probe, Row]]) -> None:
         judge = gallery.judge(self.matcher)
