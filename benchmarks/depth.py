@@ -16,11 +16,11 @@ from protocols import DEFAULT_DATA
 
 from relit.errors import NotAcquiredError
 from relit.evaluation.depth_error import depth_error
-from relit.matching.cca_baselines import BASELINES
+from relit.matching.baselines.cca_features import BASELINES
 from relit.matching.depth_matchers import METHODS, depth_matcher, min_max_fusion
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.probe import Probe, acquire
 from relit.matching.matchers import DEFAULT_MATCHER, Matcher, matcher_named
-from relit.matching.pair import Pair
-from relit.matching.probe import Probe, acquire
 from relit.networks.depth import DepthModels
 from relit.shape import recover
 from relit.shape.frontal import frontal_photo

@@ -20,7 +20,7 @@ from relit.io.depth import read_depth
 from relit.io.lists import read_enrolment_list, read_probe_list
 from relit.io.photo import PhotoLike
 from relit.io.scan import Scan, read_scan
-from relit.matching.person import Person
+from relit.matching.engine.person import Person
 from relit.shape.grid import sample_uv
 from relit.shape.mesh import cleaned, moved, range_image
 from relit.shape.pose import Pose
@@ -30,9 +30,9 @@ from relit.shape.scanfit import fit_scan
 from relit.shape.template import template
 from relit.training.depth.renders import against_backdrop, head_range
 from relit.training.heads import Heads
-from relit.training.library import HEAD_MARGIN, Library
 from relit.training.portraits import SIDE_MM, SIZE, Character, Studio
-from relit.training.template import uv_of
+from relit.training.real_faces import HEAD_MARGIN, RealFaces
+from relit.training.unwrap import uv_of
 
 KEPT = RESULTS / "depth"
 HEADS, PHOTOS_A_HEAD = 100, 3
@@ -175,7 +175,7 @@ def _plain(kit: Heads, who: Character, turn: dict, random: np.random.Generator) 
     return cv2.GaussianBlur(image, (0, 0), 0.6)
 
 
-def _unseen_library(data: Path) -> Library:
+def _unseen_library(data: Path) -> RealFaces:
     """A library takes every second person, so leaving out the first one gives the others."""
     if not (folder := KEPT / "library").exists():
         with TemporaryDirectory() as scratch:
@@ -185,6 +185,6 @@ def _unseen_library(data: Path) -> Library:
             (links / "london").mkdir()
             for person in sorted(p for p in (data / "london").iterdir() if p.is_dir())[1:]:
                 (links / "london" / person.name).symlink_to(person.resolve())
-            command = [sys.executable, "-m", "relit.training.library", links, folder]
+            command = [sys.executable, "-m", "relit.training.real_faces", links, folder]
             subprocess.run(command, check=True)
-    return Library.load(folder)
+    return RealFaces.load(folder)

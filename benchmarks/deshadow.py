@@ -23,7 +23,7 @@ from relit.errors import NotAcquiredError
 from relit.io.colour import to_linear, to_unit_range
 from relit.io.photo import read_photo
 from relit.lighting.deshadow import METHODS
-from relit.matching.probe import acquire
+from relit.matching.engine.probe import acquire
 
 Case = tuple[Array, Array, Array]
 """A photo, its truth, and the boolean mask of its face."""

@@ -8,7 +8,7 @@ from measure import Table, Trial
 
 from relit.arrays import Array
 from relit.evaluation.fusion_fit import fit_stage
-from relit.matching.fusion import SURELY, SURELY_NOT, Stage
+from relit.matching.engine.fusion import SURELY, SURELY_NOT, Stage
 
 FOLDS = 3
 EVERYONE = FOLDS

@@ -26,10 +26,10 @@ from relit import Gallery
 from relit.arrays import Array, unit
 from relit.gallery.gallery import SHORTLIST
 from relit.gallery.store import Card
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.person import probe_signature
+from relit.matching.engine.probe import acquire
 from relit.matching.matchers import DEFAULT_MATCHER, matcher_named
-from relit.matching.pair import Pair
-from relit.matching.person import probe_signature
-from relit.matching.probe import acquire
 from relit.workflows.demo import portraits, side_lit
 
 PROBES = 8

@@ -19,10 +19,10 @@ from relit.arrays import Array
 from relit.errors import NotAcquiredError
 from relit.io.lists import ProbeRow, read_probe_list
 from relit.io.photo import read_photo
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.person import Person, probe_signature, signature_kind
+from relit.matching.engine.probe import acquire
 from relit.matching.matchers import matcher_named
-from relit.matching.pair import Pair
-from relit.matching.person import Person, probe_signature, signature_kind
-from relit.matching.probe import acquire
 from relit.workflows.enrolling import enroll_list
 from relit.workflows.parallel import Workers
 

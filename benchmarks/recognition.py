@@ -30,10 +30,10 @@ from relit.evaluation.rates import fnmr_at_fmr
 from relit.gallery.gallery import SHORTLIST
 from relit.io.lists import read_groups
 from relit.io.scores import ScoreWriter
-from relit.matching.fusion import CASCADE, STAGES, SURELY_NOT
+from relit.matching.engine.fusion import CASCADE, STAGES, SURELY_NOT
 from relit.matching.normalisation import e_descriptions, e_normalise, z_normalise
 from relit.matching.thresholds import DEFAULT_FMR, fit_tail, write_tails
-from relit.training.library import training_people
+from relit.training.real_faces import training_people
 from relit.workflows.comparing import as_probe
 from relit.workflows.parallel import Workers
 

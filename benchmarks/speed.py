@@ -26,9 +26,9 @@ from relit import Gallery
 from relit.io.colour import to_grey
 from relit.lighting.relight import relight
 from relit.matching.cwssim import cw_ssim
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.probe import acquire
 from relit.matching.gs import global_similarity
-from relit.matching.pair import Pair
-from relit.matching.probe import acquire
 
 PEOPLE = 12
 

@@ -26,10 +26,10 @@ from relit.io.lists import read_enrolment_list, read_probe_list
 from relit.io.photo import Photo
 from relit.lighting.deshadow import remove_shadows
 from relit.lighting.normalisers import NORMALISERS
-from relit.matching.descriptor_matchers import OVAL, tight_grey
+from relit.matching.baselines.descriptor_matchers import OVAL, tight_grey
 from relit.matching.descriptors import DESCRIPTORS
-from relit.matching.probe import Probe, acquire
-from relit.training.library import training_people
+from relit.matching.engine.probe import Probe, acquire
+from relit.training.real_faces import training_people
 
 CELLS = 4
 FMR = 1e-3

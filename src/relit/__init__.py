@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from relit.errors import RelitError as RelitError
     from relit.gallery.gallery import Gallery as Gallery
+    from relit.matching.engine.engine import Engine as Engine
     from relit.workflows.depth import estimate_depth as estimate_depth
     from relit.workflows.lighting import deshadow as deshadow
 
 # Each public name and its module, imported on first use so that the command line starts quickly.
 _HOMES = {
+    "Engine": "relit.matching.engine.engine",
     "Gallery": "relit.gallery.gallery",
     "RelitError": "relit.errors",
     "deshadow": "relit.workflows.lighting",

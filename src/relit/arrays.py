@@ -6,6 +6,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from relit.cache import private_folder
+
 Array: TypeAlias = NDArray[Any]
 """Any array. Each function states shapes, types and units in its docstring."""
 
@@ -26,7 +28,11 @@ def kernel(function: _Function) -> _Function:
         "fastmath": flags,
         "error_model": "numpy",
     }
-    return cast(_Function, numba.njit(**options)(function))
+    try:
+        return cast(_Function, numba.njit(**options)(function))
+    except RuntimeError:  # numba can write neither beside the package nor in a home folder.
+        numba.config.CACHE_DIR = str(private_folder() / "kernels")  # type: ignore[attr-defined]
+        return cast(_Function, numba.njit(**options)(function))
 
 
 def floats(values: ArrayLike) -> Array:

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_curve, top_k_accuracy_score
 
 from relit.errors import InputError
 from relit.evaluation import rates
-from relit.matching.thresholds import rate_per_comparison
+from relit.matching.thresholds import rate_per_comparison, trials_needed
 
 NAN = np.nan
 tied_scores = st.lists(st.integers(-8, 8), min_size=1, max_size=60).map(
@@ -39,19 +39,19 @@ def test_normal_scores_give_the_rates_of_theory():
 def test_the_threshold_is_the_lowest_impostor_score_that_holds_the_rate(impostor, fmr):
     before = impostor.copy()
     threshold = rates.threshold_at_fmr(impostor, fmr)
-    assert rates.fmr_at_threshold(impostor, threshold) <= fmr + 1e-6
-    assert rates.fmr_at_threshold(impostor, impostor[impostor < threshold].max()) > fmr
+    assert np.mean(impostor >= threshold) <= fmr + 1e-6
+    assert np.mean(impostor >= impostor[impostor < threshold].max()) > fmr
     assert np.array_equal(impostor, before)
 
 
 def test_a_rate_times_a_count_is_not_lost_to_rounding():
     assert rates.threshold_at_fmr(np.arange(100.0), 0.29) == 71
-    assert [rates.trials_needed(rate) for rate in (1e-2, 1e-3, 1e-5)] == [300, 3000, 300_000]
+    assert [trials_needed(rate) for rate in (1e-2, 1e-3, 1e-5)] == [300, 3000, 300_000]
 
 
 def test_equal_float32_scores_do_not_reach_a_threshold_just_above_them():
     impostor = np.full(10, 0.3, np.float32)
-    assert rates.fmr_at_threshold(impostor, rates.threshold_at_fmr(impostor, 0.1)) == 0
+    assert rates.fnmr_at_fmr(impostor, impostor, 0.1) == 1
 
 
 @given(tied_scores, tied_scores)
@@ -86,12 +86,6 @@ def test_an_impossible_threshold_is_refused(impostor, fmr):
         rates.threshold_at_fmr(np.array(impostor), fmr)
 
 
-def test_recorded_decisions_give_their_own_rates():
-    genuine = np.array([1, 1, 1, 0, 0, 0], bool)
-    scores = np.array([5, 1, NAN, 5, 1, NAN])
-    assert rates.decision_rates(np.array([1, 0, 0, 1, 0, 0]), genuine, scores) == (1 / 2, 2 / 3)
-
-
 def test_the_cmc_agrees_with_scikit_learn():
     generator = np.random.default_rng(0)
     mates = np.arange(200) % 12
@@ -108,7 +102,7 @@ def test_ties_and_failures_are_not_rank_one_and_strangers_do_not_count():
 def test_an_open_set_hit_is_first_and_above_the_threshold():
     # Half of the four rivals, 1, 2, 6 and 9, may pass. The mate at 7 passes but comes second.
     searches = search_matrix([[8, 1], [3, 2], [7, 9], [0, 6], [NAN, NAN]], [0, 0, 0, -1, 0])
-    assert rates.fnir_at_fpir(searches, 0.5) == 3 / 4
+    assert rates.fnmr_at_fmr(searches.hits(), searches.rival, 0.5) == 3 / 4
 
 
 def test_extrapolation_is_right_for_independent_pairs():

@@ -15,8 +15,8 @@ from relit.gallery.shortlist import Shortlist
 from relit.gallery.store import Card
 from relit.io.scan import read_scan
 from relit.matching import matchers
-from relit.matching.person import probe_signature, signature_kind
-from relit.matching.probe import acquire
+from relit.matching.engine.person import probe_signature, signature_kind
+from relit.matching.engine.probe import acquire
 from relit.matching.thresholds import fit_tail
 
 BLACK = np.zeros((200, 200, 3), np.uint8)

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shadowed import error, face_of, portrait, with_bar
 
+from relit.geometry.window import Window
 from relit.io.colour import to_integers
 from relit.lighting.deshadow import remove_shadows, shadow_gain
 from relit.networks import shadows
-from relit.networks.crop import Window
 from relit.shape.finder import find_faces
 
 

@@ -5,8 +5,12 @@ from hypothesis import strategies as st
 from sklearn.cross_decomposition import CCA
 
 from relit.errors import InputError
-from relit.matching.cca import fit_cca, fit_kernel_cca
-from relit.matching.cca_baselines import oriented_gradient_maps, read_baseline, write_baseline
+from relit.matching.baselines.cca import fit_cca, fit_kernel_cca
+from relit.matching.baselines.cca_features import (
+    oriented_gradient_maps,
+    read_baseline,
+    write_baseline,
+)
 
 
 def views(seed, count=400, widths=(8, 6)):

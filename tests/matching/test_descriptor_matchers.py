@@ -10,9 +10,9 @@ from relit.errors import InputError, NotAcquiredError
 from relit.io.photo import Photo
 from relit.lighting.deshadow import remove_shadows
 from relit.matching import descriptor_matchers
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.probe import Probe, acquire
 from relit.matching.matchers import matcher_named
-from relit.matching.pair import Pair
-from relit.matching.probe import Probe, acquire
 from relit.shape.landmarks import View
 from relit.shape.picture import render
 from relit.shape.pose import Pose

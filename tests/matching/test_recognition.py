@@ -10,11 +10,11 @@ from skimage import data as samples
 from relit.errors import InputError
 from relit.gallery.enrolment import person_from_photos, shape_only
 from relit.io.colour import to_integers
-from relit.matching.fusion import fuse
+from relit.matching.engine.fusion import fuse
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.person import Person, probe_signature, signature_kind
+from relit.matching.engine.probe import acquire
 from relit.matching.matchers import matcher_named
-from relit.matching.pair import Pair
-from relit.matching.person import Person, probe_signature, signature_kind
-from relit.matching.probe import acquire
 from relit.matching.thresholds import DEFAULT_FMR, shipped_tails
 from relit.shape.pose import Pose
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relit.networks.crop import Window, crop, inside_photo, transform_points
+from relit.geometry.window import Window, crop, inside_photo, transform_points
 from relit.networks.embedding import ANCHORS, SIZE, aligned_window
 
 

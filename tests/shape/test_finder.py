@@ -7,7 +7,7 @@ from skimage import data as samples
 from relit.errors import NotAcquiredError
 from relit.io.colour import to_integers, to_srgb
 from relit.io.photo import read_photo
-from relit.matching.probe import acquire
+from relit.matching.engine.probe import acquire
 from relit.shape.finder import find_faces
 from relit.shape.pose import Pose
 from relit.shape.template import layout, template

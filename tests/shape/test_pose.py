@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relit.networks.crop import Window, transform_points
+from relit.geometry.window import Window, transform_points
 from relit.shape.landmarks import Landmarks, View, fit_identity, fit_view
 from relit.shape.pose import POSE_PARAMETERS, Pose, rotation_from
 from relit.shape.template import layout

@@ -123,11 +123,11 @@ def test_morphs_have_the_reliefs_of_the_heads_that_they_stand_for(data):
     from relit.training.depth.morphs import MorphingFeed
     from relit.training.depth.renders import head_range
     from relit.training.heads import Heads
-    from relit.training.library import Library
     from relit.training.portraits import Studio
+    from relit.training.real_faces import RealFaces
 
     heads = Heads.load(data / "heads" / "ict.npz")
-    library = Library(np.full((2, 8, 8, 3), 150, np.uint8), np.zeros((2, 8)), None, None)
+    library = RealFaces(np.full((2, 8, 8, 3), 150, np.uint8), np.zeros((2, 8)), None, None)
     one = Examples.of([(0, np.zeros((32, 32), "f"), [np.ones((32, 32, 4), "f")])], 32)
     feed = MorphingFeed(one, 32, torch.device("cpu"), studio=Studio(heads, library), people=8)
     morphed = list(feed.in_order(9))[1].reliefs[:, 0].numpy()

@@ -9,8 +9,8 @@ from relit.shape.template import layout
 from relit.training import landmarks, restorer
 from relit.training.fitting import export_onnx, muon_step
 from relit.training.heads import Heads
-from relit.training.library import Library
 from relit.training.portraits import SIDE_MM, SIZE, Studio
+from relit.training.real_faces import RealFaces
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -51,7 +51,7 @@ def test_a_muon_step_moves_every_direction_about_equally():
 
 def test_a_portraits_landmarks_lie_on_its_head(data):
     textures = np.full((3, 384, 384, 3), 180, np.uint8)
-    library = Library(textures, np.zeros((3, 8)), np.empty(0), np.empty(0))
+    library = RealFaces(textures, np.zeros((3, 8)), np.empty(0), np.empty(0))
     studio, random = (
         Studio(Heads.load(data / "heads" / "ict.npz"), library),
         np.random.default_rng(0),

@@ -11,9 +11,9 @@ from relit.io.depth import depth_to_points, read_depth
 from relit.io.photo import read_photo
 from relit.io.scan import read_scan
 from relit.matching import depth_matchers
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.probe import acquire
 from relit.matching.matchers import matcher_named
-from relit.matching.pair import Pair
-from relit.matching.probe import acquire
 from relit.networks.depth import CROSS_ENCODER, GENERATOR, PHOTO_STREAM, RANGE_STREAM
 from relit.networks.runtime import ASSETS
 

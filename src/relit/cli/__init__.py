@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import traceback
+from typing import Annotated
 
 import typer
 
@@ -11,9 +12,9 @@ from relit.cli import (
     batches,
     demo,
     depth,
+    enrolment,
     lighting,
     models,
-    people,
     recognise,
     report,
     serve,
@@ -24,12 +25,12 @@ from relit.errors import NotAcquiredError, RelitError
 
 COMMANDS = (
     demo.demo,
-    people.enroll,
+    enrolment.enroll,
     recognise.verify,
     recognise.identify,
-    people.list_people,
-    people.remove,
-    people.export,
+    enrolment.list_people,
+    enrolment.remove,
+    enrolment.export,
     recognise.relight,
     batches.score,
     report.report,
@@ -60,6 +61,23 @@ app = typer.Typer(
 )
 for command in COMMANDS:
     app.command(command.__name__.partition("_")[0])(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"relit {version('relit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -15,17 +15,18 @@ def models(
 
     Exits with 2 if a file is damaged, or if one that relit cannot do without cannot be fetched.
     """
-    from relit.networks.manifest import MANIFEST, checked_path, model_folder
+    from relit.networks.manifest import MANIFEST, ModelFolder
 
-    say(f"Models in {model_folder()} (set RELIT_MODELS to change it)")
+    folder = ModelFolder.from_environment()
+    say(f"Models in {folder.path} (set RELIT_MODELS to change it)")
     failed = False
     for model in MANIFEST:
         try:
-            state = "ok" if (fetch or model.path.exists()) and checked_path(model) else "absent"
+            state = "ok" if (fetch or folder.holds(model)) and folder.checked(model) else "absent"
         except ModelError as error:
             say(str(error), err=True)
-            state = "damaged" if model.path.exists() else "absent"
-            failed |= model.required or model.path.exists()
+            state = "damaged" if folder.holds(model) else "absent"
+            failed |= model.required or folder.holds(model)
         optional = "" if model.required else ", optional"
         say(f"{state:8}{model.name}: {model.purpose}, {model.licence}{optional}")
     raise typer.Exit(Status.ERROR if failed else 0)

@@ -11,7 +11,7 @@ from relit.cli.output import Status, say, say_json
 from relit.errors import InputError
 
 if TYPE_CHECKING:
-    from relit.gallery.results import Identification
+    from relit.matching.decisions.results import Identification
 
 _GRAVITY = [Status.MATCH, Status.UNKNOWN, Status.NOT_ACQUIRED, Status.ERROR]
 

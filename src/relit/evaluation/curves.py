@@ -6,6 +6,7 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.evaluation import rates
+from relit.matching.thresholds import EXPECTED_ERRORS
 
 _POINTS = 200
 _BINS = 60
@@ -53,7 +54,7 @@ def trace(genuine: Array, impostor: Array, searches: rates.Searches) -> Curves:
 
 
 def _curve(genuine: Array, impostor: Array) -> Curve:
-    lowest = rates.EXPECTED_ERRORS / len(rates.acquired(impostor))
+    lowest = EXPECTED_ERRORS / len(rates.acquired(impostor))
     if lowest >= 1:
         return Curve([], [])
     _, fmr, fnmr = rates.error_curve(genuine, impostor)

@@ -1,4 +1,4 @@
-"""Fit the stages of `relit.matching.fusion` to pairs whose truth is known."""
+"""Fit the stages of `relit.matching.engine.fusion` to pairs whose truth is known."""
 
 import json
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from relit.arrays import Array
 from relit.io.files import write_file
-from relit.matching.fusion import FUSION_FILE, Stage, condition_terms
+from relit.matching.engine.fusion import FUSION_FILE, Stage, condition_terms
 
 _EVIDENCE = ("cosine", "correlation", "residual", "gs", "smoothness", "evenness", "colour")
 # Genuine pairs count for little in the loss, which makes it care about the impostors' far tail.

@@ -13,6 +13,7 @@ import numpy as np
 
 from relit.arrays import Array, kernel
 from relit.evaluation import rates
+from relit.matching.thresholds import trials_needed
 
 ROUNDS = 400
 _NORMAL_QUANTILE = 1.96
@@ -89,7 +90,7 @@ class ResampledCurve:
 
     def fnmr_at_fmr(self, fmr: float, *, count_failures: bool = True) -> Estimate | None:
         """Return FNMR at `fmr`; None where the impostors are too few to support that rate."""
-        if len(self._impostor_scores) < rates.trials_needed(fmr):
+        if len(self._impostor_scores) < trials_needed(fmr):
             return None
         scores = self._genuine_scores if count_failures else rates.acquired(self._genuine_scores)
         totals = self.genuine.totals if count_failures else self.genuine.matches[0]

@@ -14,9 +14,6 @@ import numpy as np
 from relit.arrays import Array
 from relit.errors import InputError
 
-EXPECTED_ERRORS = 3
-"""The rule of three: even a run with no error shows only that the rate is under 3 / trials."""
-
 
 class Searches(NamedTuple):
     """The outcome of searching the gallery with each probe. Every array is (probes,)."""
@@ -35,11 +32,6 @@ class Searches(NamedTuple):
         return np.where((self.rank > 1) & ~np.isnan(self.mate), -np.inf, self.mate)[self.mated]
 
 
-def trials_needed(rate: float) -> int:
-    """Return the fewest trials that can support a claim of this error rate."""
-    return math.ceil(round(EXPECTED_ERRORS / rate, 6))
-
-
 def acquired(scores: Array) -> Array:
     """Return the scores that are not NaN, flattened."""
     return scores[~np.isnan(scores)]
@@ -54,7 +46,7 @@ def threshold_at_fmr(impostor: Array, fmr: float) -> float:
     """Return the lowest impostor score that lets at most `fmr` of the impostors match.
 
     If even the highest lets too many through, the threshold lies just above it. Whether there are
-    enough scores for `fmr` is the caller's concern: see `trials_needed`.
+    enough scores for `fmr` is the caller's concern: see `thresholds.trials_needed`.
     """
     if not 0 <= fmr < 1:
         raise InputError(f"A false match rate is a fraction from 0 to below 1, not {fmr}.")
@@ -68,23 +60,12 @@ def threshold_at_fmr(impostor: Array, fmr: float) -> float:
     return float(above.min() if above.size else np.nextafter(tail[0], np.inf))
 
 
-def fmr_at_threshold(impostor: Array, threshold: float) -> float:
-    """Return the false match rate among the impostor pairs that were acquired."""
-    return share(acquired(impostor) >= np.float64(threshold))
-
-
-def fnmr_at_threshold(genuine: Array, threshold: float, *, count_failures: bool = True) -> float:
-    """Return the false non-match rate, with failures to acquire counted as misses or left out."""
-    scores = genuine if count_failures else acquired(genuine)
-    return share(~(scores >= np.float64(threshold)))
-
-
 def fnmr_at_fmr(
     genuine: Array, impostor: Array, fmr: float, *, count_failures: bool = True
 ) -> float:
     """Return the false non-match rate at the threshold that gives the false match rate `fmr`."""
-    threshold = threshold_at_fmr(impostor, fmr)
-    return fnmr_at_threshold(genuine, threshold, count_failures=count_failures)
+    scores = genuine if count_failures else acquired(genuine)
+    return share(~(scores >= np.float64(threshold_at_fmr(impostor, fmr))))
 
 
 def error_curve(
@@ -123,15 +104,6 @@ def equal_error_rate(genuine: Array, impostor: Array) -> float:
     return float(np.mean(min(candidates, key=lambda pair: abs(pair[0] - pair[1]))))
 
 
-def decision_rates(match: Array, genuine: Array, scores: Array) -> tuple[float, float]:
-    """Return the FMR and FNMR of recorded decisions. All arrays are (pairs,).
-
-    As at a threshold, failures to acquire are left out of FMR and count as misses in FNMR.
-    """
-    match = match.astype(bool, copy=False)
-    return share(match[~genuine & ~np.isnan(scores)]), share(~match[genuine])
-
-
 def search(scores: Array, genuine: Array, probe: Array) -> Searches:
     """Rank each probe's pairs. All arrays are (pairs,); `probe` numbers the probes from 0."""
     count = int(probe.max()) + 1
@@ -147,12 +119,3 @@ def cmc(searches: Searches, ranks: Array | int = 1) -> Array:
     """Return the share of mated probes whose mate is within each rank. Failures are misses."""
     places = np.sort(searches.rank[searches.mated])
     return np.searchsorted(places, ranks, side="right") / places.size
-
-
-def fnir_at_fpir(searches: Searches, fpir: float) -> float:
-    """Return the share of mated searches that miss, when `fpir` of strangers get a name.
-
-    Each probe also plays a stranger, by leaving its mate out of the gallery. A mated search misses
-    unless the mate comes first and reaches the threshold. Failures to acquire are misses.
-    """
-    return fnmr_at_fmr(searches.hits(), searches.rival, fpir)

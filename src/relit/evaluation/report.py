@@ -11,11 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from relit.errors import InputError
 from relit.evaluation import charts
-from relit.evaluation.rates import trials_needed
 from relit.evaluation.summary import Part, Summary, summarise
 from relit.io.files import PathLike, write_file
 from relit.io.lists import read_groups
 from relit.io.scores import read_scores
+from relit.matching.thresholds import trials_needed
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from relit.evaluation import rates
 from relit.evaluation.curves import Curves, trace
 from relit.evaluation.intervals import Estimate, Resampled, ResampledCurve, Trials, draw_people
 from relit.io.scores import Labels, Scores
-from relit.matching.thresholds import rate_per_comparison
+from relit.matching.thresholds import rate_per_comparison, trials_needed
 
 FMRS = (1e-2, 1e-3, 1e-4, 1e-5)
 FPIRS = (1e-1, 1e-2, 1e-3)
@@ -227,7 +227,7 @@ class _Study:
         }
 
     def _threshold(self, fmr: float) -> float | None:
-        supported = len(self._impostor_scores) >= rates.trials_needed(fmr)
+        supported = len(self._impostor_scores) >= trials_needed(fmr)
         return rates.threshold_at_fmr(self._impostor_scores, fmr) if supported else None
 
     def _part(self, part: _Slice) -> tuple[Part, ResampledCurve]:

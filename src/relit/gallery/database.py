@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from relit.errors import GalleryError
@@ -102,7 +102,7 @@ class Database:
             self.close()
             self._check_format(status.st_size)
             connection = sqlite3.connect(
-                f"{self._absolute.as_uri()}?mode=rw",
+                sqlite_address(self._absolute, "mode=rw"),
                 uri=True,
                 timeout=_PATIENCE_SECONDS,
                 isolation_level=None,
@@ -118,7 +118,7 @@ class Database:
         """Look without locks or recovery, either of which could change another program's file."""
         if not self._absolute.is_file():
             raise self._foreign()
-        address = f"{self._absolute.as_uri()}?mode=ro&immutable=1"
+        address = sqlite_address(self._absolute, "mode=ro&immutable=1")
         with closing(sqlite3.connect(address, uri=True)) as look:
             # This lets SQLite read the first page of a file that is in the middle of a commit.
             look.execute("PRAGMA writable_schema = ON")
@@ -183,6 +183,12 @@ class Database:
 
     def _foreign(self) -> GalleryError:
         return GalleryError(f"{self.path} is not a relit gallery. Name another file.")
+
+
+def sqlite_address(path: PurePath, query: str) -> str:
+    """SQLite refuses a host in an address, so a Windows share's host must stay in the path."""
+    rest = path.as_uri().removeprefix("file://")
+    return f"file://{'' if rest.startswith('/') else '//'}{rest}?{query}"
 
 
 def _is_blank(connection: sqlite3.Connection) -> bool:

@@ -1,6 +1,7 @@
 """The gallery as users meet it."""
 
 import builtins
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,8 +10,10 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from relit.arrays import Array
-from relit.errors import InputError, NotAcquiredError
+from relit.errors import InputError, NotAcquiredError, Option
 from relit.gallery.entries import (
     Entry,
     UnknownSubjectError,
@@ -18,11 +21,8 @@ from relit.gallery.entries import (
     expiry_time,
     subject_name,
 )
-from relit.gallery.judge import Judge
-from relit.gallery.models import models_in_use
-from relit.gallery.people import People
 from relit.gallery.pictures import Explanation, relit_in_frame
-from relit.gallery.results import Identification, Verification
+from relit.gallery.roster import Roster
 from relit.gallery.seal import find_key
 from relit.gallery.shortlist import Shortlist
 from relit.gallery.sources import CameraLike, Source, Sources, Upload, as_camera
@@ -31,33 +31,47 @@ from relit.io.files import PathLike
 from relit.io.outputs import check_not_inputs
 from relit.io.photo import PhotoLike, write_photo
 from relit.io.scan import Scan, write_scan
-from relit.matching.matchers import DEFAULT_MATCHER, score_scale
-from relit.matching.pair import Pair
-from relit.matching.person import Person, signature_kind
-from relit.matching.probe import Probe, acquire
-from relit.matching.thresholds import DEFAULT_FMR, DEFAULT_FPIR, Tail, check_rate, shipped_tails
+from relit.matching.decisions.judge import Judge
+from relit.matching.decisions.results import Identification, Verification
+from relit.matching.engine.engine import Engine
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.person import Person
+from relit.matching.engine.probe import Probe, acquire
+from relit.matching.matchers import DEFAULT_MATCHER
+from relit.matching.thresholds import DEFAULT_FMR, DEFAULT_FPIR, Tail, check_rate
+from relit.threads import one_thread
 
 SHORTLIST = 16
 _LONGEST_SHORTLIST = 1000
+_log = logging.getLogger("relit")
 
 
 class Gallery:
     """The people enrolled in one file, which the first enrolment makes.
 
     Threads may share one `Gallery`, and processes one file. With a `key` or a `key_file` (else
-    `RELIT_KEY` or `RELIT_KEY_FILE`) a new gallery is encrypted. A photo is a path, bytes, a Pillow
+    `RELIT_KEY` or `RELIT_KEY_FILE`) a new gallery is encrypted. The `engine` is by default
+    the one that the environment names when the gallery is opened. A photo is a path, bytes, a Pillow
     image or an RGB array. Failures raise `relit.errors.RelitError`.
     """
 
     def __init__(
-        self, path: PathLike, *, key: str | bytes | None = None, key_file: PathLike | None = None
+        self,
+        path: PathLike,
+        *,
+        key: str | bytes | None = None,
+        key_file: PathLike | None = None,
+        engine: Engine | None = None,
     ) -> None:
         self.path, self.key = Path(path), find_key(key, key_file)
         self._own_files = [self.path.absolute(), key_file or os.environ.get("RELIT_KEY_FILE")]
         self.store = Store(self.path, self.key)
-        self.people = People(self.store)
-        self._shortlist = Shortlist(self.store, self.people)
+        self.engine = engine or Engine.from_environment()
+        self.roster = Roster(self.store, self.engine)
+        self._shortlist = Shortlist(self.store, self.roster, self.engine)
+        self._said_stale = False
 
+    @one_thread()
     def enroll(
         self,
         subject: str,
@@ -82,7 +96,9 @@ class Gallery:
         )
         if not replace:
             self.store.check_vacant(subject)
-        person = Sources(files, texture, depth, as_camera(camera), shape_only, face).person()
+        person = Sources(files, texture, depth, as_camera(camera), shape_only, face).person(
+            self.engine
+        )
         return self.add(subject, person, replace=replace, consent=consent, expires=expires)
 
     def enroll_bytes(
@@ -126,14 +142,15 @@ class Gallery:
         expires: datetime | date | str | None = None,
     ) -> Entry:
         """Store a person whom `relit.gallery.enrolment` has made."""
-        now, textured = datetime.now(UTC).replace(microsecond=0), person.face.texture is not None
+        now, textured = datetime.now(UTC).replace(microsecond=0), person.textured
         entry = Entry(
             subject_name(subject), now, textured, consent_note(consent), expiry_time(expires)
         )
-        card = Card(entry, signature_kind(person), person.signature)
-        self.store.add([(card, person.to_bytes())], models=models_in_use(), replacing=replace)
+        card = self.roster.signed(Card(entry, "", np.empty(0)), person)
+        self.store.add([(card, person.to_bytes())], models=self.engine.models, replacing=replace)
         return entry
 
+    @one_thread()
     def verify(
         self,
         subject: str,
@@ -152,16 +169,17 @@ class Gallery:
         if explain is not None:
             self.check_outputs([explain], [photo, landmarks])
         subject, person, judge = subject_name(subject), self.person(subject), self.judge(matcher)
-        threshold = judge.threshold(score_scale(matcher, person), fmr)
+        threshold = judge.threshold(judge.scale(textured=person.textured), fmr)
         try:
-            pair = Pair(acquire(photo, face=face, landmarks=landmarks), person)
+            pair = Pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
             result = judge.verify(subject, pair, fmr)
             if explain is not None:
                 write_photo(explain, Explanation.of(result, pair).picture())
         except NotAcquiredError as error:
-            return Verification("not_acquired", subject, None, threshold, str(error))
+            return Verification("not_acquired", subject, None, threshold, error.message)
         return result
 
+    @one_thread()
     def identify(
         self,
         photo: PhotoLike,
@@ -179,15 +197,18 @@ class Gallery:
         """
         check_rate(fpir, "fpir")
         if not (0 < top <= _LONGEST_SHORTLIST and 0 < shortlist <= _LONGEST_SHORTLIST):
-            raise InputError(f"--top and --shortlist are from 1 to {_LONGEST_SHORTLIST}.")
+            raise InputError(
+                Option("top"), " and ", Option("shortlist"), f" are from 1 to {_LONGEST_SHORTLIST}."
+            )
         judge = self.judge(matcher)
         try:
-            probe = acquire(photo, face=face, landmarks=landmarks)
+            probe = acquire(photo, self.engine, face=face, landmarks=landmarks)
             cards, people = self._shortlist.search(probe, max(top, shortlist))
         except NotAcquiredError as error:
-            return Identification("not_acquired", reason=str(error))
+            return Identification("not_acquired", reason=error.message)
         return judge.identify(self._pairs(probe, cards), people=people, fpir=fpir, top=top)
 
+    @one_thread()
     def explain(
         self,
         subject: str,
@@ -200,9 +221,10 @@ class Gallery:
     ) -> Explanation:
         """Verify, with pictures. A photo that gives none raises `NotAcquiredError`."""
         person, judge = self.person(subject), self.judge(matcher)
-        pair = Pair(acquire(photo, face=face, landmarks=landmarks), person)
+        pair = Pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
         return Explanation.of(judge.verify(subject_name(subject), pair, fmr), pair)
 
+    @one_thread()
     def relight(
         self,
         subject: str,
@@ -215,7 +237,9 @@ class Gallery:
         """Draw `subject` in a photo's pose, light and frame, as uint8 RGB; also into `output`."""
         self.check_outputs([output] if output else [], [photo, landmarks])
         person = self.person(subject)
-        picture = relit_in_frame(Pair(acquire(photo, face=face, landmarks=landmarks), person))
+        picture = relit_in_frame(
+            Pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
+        )
         if output:
             write_photo(output, picture)
         return picture
@@ -229,8 +253,9 @@ class Gallery:
         return scan
 
     def remove(self, subject: str) -> None:
-        """Erase a person's template and name from the file."""
-        self.people.forget(self.store.remove(subject_name(subject)))
+        """Erase a person's record and name from the file."""
+        self._shortlist.forget(self.store.remove(subject_name(subject)))
+        self.roster.catch_up()
 
     def list(self) -> builtins.list[Entry]:
         """Everyone enrolled, by name."""
@@ -239,21 +264,34 @@ class Gallery:
         return sorted(entries, key=lambda entry: entry.subject)
 
     def person(self, subject: str) -> Person:
-        return self.people.of(self.store.card(subject_name(subject)))
+        self.roster.catch_up()
+        return self.roster.of(self.store.card(subject_name(subject)))
 
     def models(self) -> dict[str, str]:
         """The name of each model that has helped to enrol someone here, by its SHA-256."""
         return dict(self.store.setting("models"))
 
     def judge(self, matcher: str = DEFAULT_MATCHER) -> Judge:
-        return Judge(matcher, shipped_tails() | self.calibration())
+        return Judge(matcher, self.engine, self.engine.tails | self.calibration())
 
     def calibration(self) -> dict[str, Tail]:
-        """The gallery's own impostor tails by score scale, which replace the shipped ones."""
-        return {scale: Tail(**tail) for scale, tail in self.store.setting("tails").items()}
+        """The gallery's own impostor tails by scale, if this very engine measured them."""
+        stored = self.store.setting("tails")
+        if stored and self.engine.identity not in stored and not self._said_stale:
+            self._said_stale = True
+            _log.warning(
+                "%s was calibrated with another engine, so relit's own thresholds apply. "
+                "Run `relit calibrate` again.",
+                self.path,
+            )
+        own = stored.get(self.engine.identity, {}) if stored else {}
+        return {scale: Tail(**tail) for scale, tail in own.items()}
 
     def set_calibration(self, tails: Mapping[str, Tail]) -> None:
-        self.store.change_setting("tails", {scale: asdict(tail) for scale, tail in tails.items()})
+        """Keep tails for this engine, beside other engines'. With none, forget everyone's."""
+        own = {scale: asdict(tail) for scale, tail in tails.items()}
+        stored = self.store.setting("tails") | {self.engine.identity: own} if own else {}
+        self.store.change_setting("tails", stored)
 
     def check_outputs(self, outputs: Sequence[PathLike], inputs: Sequence[object] = ()) -> None:
         """Refuse to write over the gallery, its key, or those of `inputs` that are files."""
@@ -277,4 +315,4 @@ class Gallery:
     def _pairs(self, probe: Probe, cards: Sequence[Card]) -> Iterator[tuple[str, Pair]]:
         for card in cards:
             with suppress(UnknownSubjectError):  # Removed since the shortlist was drawn.
-                yield card.entry.subject, Pair(probe, self.people.of(card))
+                yield card.entry.subject, Pair(probe, self.roster.of(card))

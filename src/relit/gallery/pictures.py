@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from relit.arrays import Array
-from relit.gallery.results import Verification
+from relit.geometry.window import crop
 from relit.io.colour import to_integers
-from relit.matching.pair import Pair
-from relit.matching.portrait import portrait_window
-from relit.networks.crop import crop
+from relit.matching.decisions.results import Verification
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.portrait import portrait_window
 from relit.shape.picture import render
 
 PANEL_SIDE = 256

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from relit.arrays import Array
-from relit.errors import InputError
+from relit.errors import InputError, Option
 from relit.gallery import enrolment
 from relit.io.depth import Camera, read_depth, scan_from_depth
 from relit.io.files import PathLike
 from relit.io.photo import PhotoLike
 from relit.io.scan import Scan, is_scan, read_scan, read_scan_bytes
-from relit.matching.person import Person
+from relit.matching.engine.engine import Engine
+from relit.matching.engine.person import Person
 
 _log = logging.getLogger("relit")
 
@@ -47,26 +48,28 @@ class Sources:
     shape_only: bool = False
     face: int | None = None
 
-    def person(self) -> Person:
+    def person(self, engine: Engine) -> Person:
         scans = [file for file in self.files if _is_scan(file)]
         photos = [_photo(file) for file in self.files if not _is_scan(file)]
         if len(scans) + (self.depth is not None) > 1:
             raise InputError("Enrol from one scan or one depth image; photos may come with it.")
         if self.texture is not None and not scans:
-            raise InputError("--texture belongs to a scan. Give photos as files of their own.")
+            raise InputError(
+                Option("texture"), " belongs to a scan. Give photos as files of their own."
+            )
         if self.face is not None and (scans or self.depth is not None):
-            raise InputError("--face picks a face only when enrolling from photos alone.")
+            raise InputError(Option("face"), " picks a face only when enrolling from photos alone.")
         if self.camera and self.depth is None:
             _log.warning("The camera is used only with a depth image, so it is left out")
         if scans:
-            person = enrolment.person_from_scan(self._scan(scans[0], bool(photos)), photos)
+            person = enrolment.person_from_scan(self._scan(scans[0], bool(photos)), engine, photos)
         elif self.depth is not None:
-            person = self._from_depth(read_depth(self.depth), photos)
+            person = self._from_depth(read_depth(self.depth), engine, photos)
         elif photos:
-            person = enrolment.person_from_photos(photos, face=self.face)
+            person = enrolment.person_from_photos(photos, engine, face=self.face)
         else:
             raise InputError("Give a scan, a depth image or photos to enrol from.")
-        return enrolment.shape_only(person) if self.shape_only else person
+        return person.bare() if self.shape_only else person
 
     def _scan(self, file: Source, has_photos: bool) -> Scan:
         bare = self.shape_only or (has_photos and self.texture is None)
@@ -80,11 +83,11 @@ class Sources:
             raise InputError("A Scan carries its own texture; give it to `read_scan`.")
         return file
 
-    def _from_depth(self, depth: Array, photos: list[PhotoLike]) -> Person:
+    def _from_depth(self, depth: Array, engine: Engine, photos: list[PhotoLike]) -> Person:
         if len(photos) > 1:
-            return enrolment.person_from_scan(scan_from_depth(depth, self.camera), photos)
+            return enrolment.person_from_scan(scan_from_depth(depth, self.camera), engine, photos)
         name = str(self.depth) if isinstance(self.depth, str | os.PathLike) else "the depth image"
-        return enrolment.person_from_depth(depth, self.camera, *photos, name=name)
+        return enrolment.person_from_depth(depth, self.camera, engine, *photos, name=name)
 
 
 def _is_scan(file: Source) -> bool:

@@ -1,4 +1,4 @@
-"""People in the database: a small card for each, which searches read, and a large template."""
+"""People in the database: a small card for each, which searches read, and a large record."""
 
 import json
 import sqlite3
@@ -46,16 +46,16 @@ class Store:
         models: Mapping[str, str],
         replacing: bool = False,
     ) -> None:
-        """Store cards with their templates, and note the `models` that made them, by hash."""
+        """Store cards with their records, and note the `models` that made them, by hash."""
         self.database.create()
         self.purge()
         with self.database.transaction(write=True) as connection:
-            for card, template in people:
+            for card, record in people:
                 if earlier := self._find(connection, card.entry.subject):
                     if not replacing and not earlier.entry.has_expired:
                         raise self._taken(card.entry.subject)
                     _delete(connection, earlier.id)
-                self._insert(connection, card, template)
+                self._insert(connection, card, record)
             known = self.database.settings.get("models", {})
             if not models.keys() <= known.keys():
                 self.database.change_setting(connection, "models", {**known, **models})
@@ -108,20 +108,23 @@ class Store:
                 cards = self._select(connection, f"id IN ({','.join('?' * len(some))})", some)
             yield from (card for card in cards if not card.entry.has_expired)
 
-    def template(self, card: Card) -> bytes:
+    def record(self, card: Card) -> bytes:
         with self.database.transaction() as connection:
             query = "SELECT template FROM templates WHERE id = ?"
             if row := connection.execute(query, [card.id]).fetchone():
-                return self._opened(row[0], b"template %d" % card.id)
+                return self._opened(row[0], _record_place(card))
             if self._select(connection, "id = ?", [card.id]):
                 raise BrokenSealError
         raise self._unknown(card.entry.subject)
 
-    def update(self, card: Card) -> None:
-        """Keep a card's new signature."""
+    def update(self, card: Card, record: bytes | None = None) -> None:
+        """Keep a card's new signature, or its new record, unless the person has gone."""
         with self.database.transaction(write=True) as connection:
             query = "UPDATE cards SET card = ? WHERE id = ?"
             connection.execute(query, [self._sealed_card(card), card.id])
+            if record is not None:
+                query = "UPDATE templates SET template = ? WHERE id = ?"
+                connection.execute(query, [self._sealed(record, _record_place(card)), card.id])
 
     def version(self) -> tuple[Any, ...]:
         """A value that changes whenever any process changes the gallery."""
@@ -137,14 +140,14 @@ class Store:
         with self.database.transaction(write=True) as connection:
             self.database.change_setting(connection, name, value)
 
-    def _insert(self, connection: sqlite3.Connection, card: Card, template: bytes) -> None:
+    def _insert(self, connection: sqlite3.Connection, card: Card, record: bytes) -> None:
         # An id from the clock is never used again, even by a gallery restored from a backup.
         (last,) = connection.execute("SELECT coalesce(max(id), 0) FROM cards").fetchone()
         card = replace(card, id=max(time.time_ns(), last + 1))
         tag, expires = self.database.seal.tag(card.entry.subject), card.entry.expires
         row = card.id, tag, expires and expires.timestamp(), self._sealed_card(card)
         connection.execute("INSERT INTO cards VALUES (?, ?, ?, ?)", row)
-        sealed = self._sealed(template, b"template %d" % card.id)
+        sealed = self._sealed(record, _record_place(card))
         connection.execute("INSERT INTO templates VALUES (?, ?)", [card.id, sealed])
 
     def _find(self, connection: sqlite3.Connection, subject: str) -> Card | None:
@@ -191,3 +194,8 @@ class Store:
 def _delete(connection: sqlite3.Connection, card_id: int) -> None:
     connection.execute("DELETE FROM cards WHERE id = ?", [card_id])
     connection.execute("DELETE FROM templates WHERE id = ?", [card_id])
+
+
+def _record_place(card: Card) -> bytes:
+    """Format 1 calls a person's record their template."""
+    return b"template %d" % card.id

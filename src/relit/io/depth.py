@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from relit.arrays import Array
-from relit.errors import InputError
+from relit.errors import InputError, Option
 from relit.io import limits
 from relit.io.files import PathLike, read_file, refusing_damage
 from relit.io.meshes.grid import STEEPEST_SLOPE, mesh_grid
@@ -103,7 +103,9 @@ def scan_from_depth(depth: Array, camera: Camera | None, photo: Photo | None = N
     """
     height, width = depth.shape
     if camera is None:
-        raise InputError("A depth image needs its camera. Give --camera FX,FY,CX,CY, in pixels.")
+        raise InputError(
+            "A depth image needs its camera. Give ", Option("camera"), " FX,FY,CX,CY, in pixels."
+        )
     focal = min(camera.fx, camera.fy)
     if focal < max(height, width) / 10:
         raise InputError(

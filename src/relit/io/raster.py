@@ -74,7 +74,12 @@ def decode(
     )
     if decoder is None:
         raise InputError(f"{name} is not an image that relit reads. Save it as JPEG or PNG.")
-    image_file = pkgutil.resolve_name(decoder)
+    try:
+        image_file = pkgutil.resolve_name(decoder)
+    except ImportError as error:
+        raise InputError(
+            f"{name} needs {error.name}, which this install leaves out. Save it as JPEG or PNG."
+        ) from error
     with refusing_damage(name), image_file(BytesIO(content)) as image:
         _check_pixels(image, name, max_pixels)
         if image.format == "JPEG" and image.mode != "CMYK":

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from relit.arrays import Array
-from relit.errors import InputError
+from relit.errors import InputError, Option
 from relit.io import files, limits
 from relit.io.colour import to_integers
 from relit.io.files import PathLike
@@ -116,7 +116,9 @@ def _read(
     if reader is None:
         raise InputError(f"{name} is not in a format that relit reads: {', '.join(_READERS)}.")
     if shape_only and texture is not None:
-        raise InputError("Give either --texture or --shape-only, not both.")
+        raise InputError(
+            "Give either ", Option("texture"), " or ", Option("shape_only"), ", not both."
+        )
     given = None if texture is None else read_texture(texture)
     with files.refusing_damage(name), np.errstate(all="ignore"):
         if content.startswith(b"\x1f\x8b\x08"):

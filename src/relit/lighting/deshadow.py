@@ -9,10 +9,10 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError
+from relit.geometry.window import Window, crop, inside_photo, transform_points
 from relit.io.colour import to_grey
 from relit.lighting.chromaticity import ChromaticityStages, apply_gain, deshadow_by_chromaticity
 from relit.networks import shadows
-from relit.networks.crop import Window, crop, inside_photo, transform_points
 from relit.shape.face import Face
 from relit.shape.finder import FoundFace
 from relit.shape.grid import fill_gaps, grid_uv

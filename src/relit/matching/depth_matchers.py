@@ -14,11 +14,11 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.errors import ModelError
-from relit.matching import cca_baselines
-from relit.matching.cca_baselines import BASELINES, read_baseline
+from relit.matching.baselines import cca_features
+from relit.matching.baselines.cca_features import BASELINES, read_baseline
 from relit.matching.descriptors import DESCRIPTORS, chi_square
-from relit.matching.pair import Pair
-from relit.matching.probe import Probe
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.probe import Probe
 from relit.networks.depth import DepthModels
 from relit.shape.face import Face
 from relit.shape.frontal import frontal_photo, frontal_render
@@ -56,7 +56,7 @@ def _depth_feature(models: DepthModels, relief: Array) -> Array:
 
 
 def _baseline(name: str, side: int, models: DepthModels, image: Array) -> Array:
-    describe = cca_baselines.relief_features if side else cca_baselines.photo_features
+    describe = cca_features.relief_features if side else cca_features.photo_features
     projection = read_baseline(models.file(f"{name}.npz", "cca"))[side]
     return projection(describe(name.partition("-")[0], image))
 
@@ -140,11 +140,11 @@ def depth_matcher(name: str, models: DepthModels) -> DepthMatcher:
 
 
 def _score(name: str, pair: Pair) -> float:
-    return depth_matcher(name, DepthModels.chosen())(pair)
+    return depth_matcher(name, pair.probe.engine.depth)(pair)
 
 
 DEPTH_MATCHERS = {name: partial(_score, name) for name in (*METHODS, *FUSIONS)}
-"""Each matcher, with the networks that `DepthModels.chosen` finds when it is called."""
+"""Each matcher, with the engine's depth networks."""
 
 
 def min_max_fusion(scores: Array) -> Array:

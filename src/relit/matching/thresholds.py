@@ -1,6 +1,7 @@
 """From a false match rate to a threshold, by a model of how high impostors score."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from relit.arrays import Array
-from relit.errors import InputError
+from relit.errors import InputError, Option
 from relit.io.files import write_file
 from relit.networks.runtime import ASSETS
 
@@ -18,7 +19,9 @@ DEFAULT_FMR = 1e-3
 DEFAULT_FPIR = 1e-2
 FEWEST_SCORES = 30
 
-_FEWEST_FALSE_MATCHES = 3  # The rule of three: fewer cannot show a rate.
+EXPECTED_ERRORS = 3
+"""The rule of three: even a run with no error shows only that the rate is under 3 / trials."""
+
 _KNOTS = 24
 _TAIL_SHARE = 1 / 200
 
@@ -54,23 +57,32 @@ class Tail:
         return np.log(self.count / np.array(self.above))
 
 
+def trials_needed(rate: float) -> int:
+    """The fewest trials that can support a claim of this error rate."""
+    return math.ceil(round(EXPECTED_ERRORS / rate, 6))
+
+
 def supports(count: int, rate: float) -> bool:
     """Tell whether this many impostor scores can show a false match rate."""
-    return count >= FEWEST_SCORES and round(count * rate, 6) >= _FEWEST_FALSE_MATCHES
+    return count >= FEWEST_SCORES and count >= trials_needed(rate)
 
 
 def check_rate(rate: float, name: str) -> None:
     if not 0 < rate < 1:
-        raise InputError(f"--{name} is a fraction above 0 and below 1, such as 0.001, not {rate}.")
+        raise InputError(
+            Option(name), f" is a fraction above 0 and below 1, such as 0.001, not {rate}."
+        )
 
 
 def check_support(count: int, rate: float, source: str) -> None:
     """Refuse a false match rate that `count` impostor scores from `source` cannot show."""
     if not supports(count, rate):
-        needed = max(np.ceil(round(_FEWEST_FALSE_MATCHES / rate, 6)), FEWEST_SCORES)
+        needed = max(trials_needed(rate), FEWEST_SCORES)
         raise InputError(
             f"A false match rate of {rate:g} needs {needed:,.0f} scores of different people, and "
-            f"{source} has {count:,}. Give a higher --fmr, or `relit calibrate` on more photos."
+            f"{source} has {count:,}. Give a higher ",
+            Option("fmr"),
+            ", or `relit calibrate` on more photos.",
         )
 
 
@@ -87,8 +99,8 @@ def fit_tail(impostor_scores: Array) -> Tail:
     if count < FEWEST_SCORES:
         raise InputError(f"A threshold needs {FEWEST_SCORES} impostor scores; there are {count}.")
     decades = np.floor(count / 10.0 ** np.arange(1, 10))
-    ranks = np.append(np.geomspace(_FEWEST_FALSE_MATCHES, count - 1, _KNOTS).round(), decades)
-    above = np.unique(ranks[ranks >= _FEWEST_FALSE_MATCHES]).astype(int)[::-1]
+    ranks = np.append(np.geomspace(EXPECTED_ERRORS, count - 1, _KNOTS).round(), decades)
+    above = np.unique(ranks[ranks >= EXPECTED_ERRORS]).astype(int)[::-1]
     top = max(round(count * _TAIL_SHARE), min(FEWEST_SCORES, count // 4))
     decay = np.mean(falling[:top] - falling[top])
     return Tail(count, above.tolist(), falling[above].tolist(), float(decay))

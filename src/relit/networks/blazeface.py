@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 
 from relit.arrays import Array
-from relit.networks.crop import Window, brighten, crop, transform_points
-from relit.networks.manifest import FAR_DETECTOR, NEAR_DETECTOR, ModelFile, checked_path
+from relit.geometry.window import Window, crop, transform_points
+from relit.networks.exposure import brighten
+from relit.networks.manifest import FAR_DETECTOR, NEAR_DETECTOR, ModelFile, ModelFolder
 from relit.networks.runtime import Network
 
 # Cells along a side, and anchors in a cell, of each output layer.
@@ -24,7 +25,7 @@ class Proposal:
 
 @cache
 def _detector(model: ModelFile) -> tuple[Network, Array]:
-    network = Network(checked_path(model), exact=False)
+    network = Network(ModelFolder.from_environment().checked(model), exact=False)
     anchors = [
         np.repeat((np.mgrid[:cells, :cells].T.reshape(-1, 2) + 0.5) / cells, count, axis=0)
         for cells, count in _LAYERS[model]

@@ -1,82 +1,122 @@
-"""The 2D face embedding: SFace (Zhong et al. 2021), or the ONNX model in `RELIT_EMBEDDING`."""
+"""2D face embeddings: SFace (Zhong et al. 2021), Intel's, and any ONNX model of the user's."""
 
-import logging
-import os
-import time
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
 
 from relit.arrays import Array, unit
 from relit.errors import ModelError
-from relit.networks.crop import Window
-from relit.networks.manifest import SFACE, checked_path, fetch, sha256_of
-from relit.networks.runtime import Network
+from relit.geometry.window import Window
+from relit.networks.manifest import INTEL_GRAPH, INTEL_WEIGHTS, SFACE, ModelFile
+from relit.networks.runtime import ASSETS, Network, graph_from
 
 SIZE = 112
 ANCHORS = np.array([[38.29, 51.7], [73.53, 51.5], [56.03, 71.74], [41.55, 92.37], [70.73, 92.2]])
 """Where face embeddings expect the eyes, the nose and the mouth's corners in their input."""
 
-_RETRY_SECONDS = 24 * 3600
-_log = logging.getLogger("relit")
+# How detectors frame a full profile, beside the true landmarks: the shift as a share of the crop,
+# the zoom, and the turn in radians. They fade towards the front, and were chosen on the benchmarks.
+_PROFILE_SHIFT, _PROFILE_ZOOM, _PROFILE_TURN = 0.04, 0.11, 0.1
 
 
+@dataclass(frozen=True)
+class StockModel:
+    """An embedding that relit fetches, and where the stem can take over from its first layers.
+
+    `cut` names the layer whose output, of the shape `features`, the stem stands in for. The model
+    sees the aligned face less `trimmed` columns on each side, stretched to `side` pixels square.
+    """
+
+    name: str
+    files: tuple[ModelFile, ...]
+    cut: str
+    features: tuple[int, int, int]
+    side: int = SIZE
+    trimmed: int = 0
+    channels: tuple[int, ...] = (0, 1, 2)
+
+    def prepare(self, face: Array) -> Array:
+        """The model's input for a (112, 112, 3) RGB face from 0 to 1."""
+        seen = cv2.resize(face[:, self.trimmed : SIZE - self.trimmed], (self.side, self.side))
+        return seen.transpose(2, 0, 1)[list(self.channels)] * np.float32(255)
+
+    def cut_in(self, graph: Any) -> Any:
+        return next(op for op in graph.get_ops() if op.friendly_name == self.cut).output(0)
+
+    def tail(self, graph: Any) -> Any:
+        """The layers after the cut."""
+        return graph_from(graph, self.cut_in(graph))
+
+
+STOCK = (
+    StockModel("intel", (INTEL_GRAPH, INTEL_WEIGHTS), "509", (128, 16, 16), 128, 8, (2, 1, 0)),
+    StockModel("sface", (SFACE,), "conv_7_dw_relu", (256, 14, 14)),
+)
+
+
+@dataclass(frozen=True)
 class Embedder:
-    """A model from an aligned RGB face to a unit vector. `identity` is its file's SHA-256."""
+    """From an aligned RGB face to a unit vector. `identity` is the SHA-256 of the model's weights.
 
-    def __init__(self, path: Path, identity: str) -> None:
-        self.identity = identity
-        self._network = Network(path, exact=False)
-        shape = self._network.input_shape[1:]
-        if shape not in ((3, SIZE, SIZE), (SIZE, SIZE, 3)):
-            raise ModelError(f"{path} takes {shape}; an embedding takes a 112 by 112 RGB face")
-        self._channels_first = shape[0] == 3
+    Nothing is loaded until it is first used.
+    """
+
+    path: Path
+    identity: str
+    stock: StockModel | None
+    exact: bool
+
+    @property
+    def name(self) -> str:
+        return self.stock.name if self.stock else self.identity[:16]
 
     def __call__(self, face: Array) -> Array:
         """Embed a (112, 112, 3) face from 0 to 1."""
-        # SFace scales its own input; models in the manner of InsightFace take -1 to 1.
-        scaled = face * 255 if self.identity == SFACE.sha256 else face * 2 - 1
-        vector = self._network(scaled.transpose(2, 0, 1) if self._channels_first else scaled)[0]
-        return unit(vector.ravel().astype(np.float32))
+        if self.stock:
+            return _vector(self._whole, self.stock.prepare(face))
+        scaled = face * 2 - 1  # as InsightFace's models take it
+        first = self._whole.input_shape[1] == 3
+        return _vector(self._whole, scaled.transpose(2, 0, 1) if first else scaled)
+
+    def from_stem(self, features: list[Array]) -> Array:
+        """Embed a face by what `stem` made of it. Only for a stock model."""
+        assert self.stock
+        return _vector(self._tail, features[STOCK.index(self.stock)])
+
+    @cached_property
+    def _whole(self) -> Network:
+        network = Network(self.path, exact=self.exact)
+        shape = network.input_shape[1:]
+        if not self.stock and shape not in ((3, SIZE, SIZE), (SIZE, SIZE, 3)):
+            raise ModelError(f"{self.path} takes {shape}; an embedding takes a 112 by 112 RGB face")
+        return network
+
+    @cached_property
+    def _tail(self) -> Network:
+        assert self.stock
+        return Network(self.path, exact=self.exact, part=self.stock.tail, part_name=self.stock.cut)
 
 
-def embedder() -> Embedder | None:
-    """The embedding in use, or None if it is switched off or SFace cannot be had."""
-    return _embedder(os.environ.get("RELIT_EMBEDDING", ""), SFACE.path)
+shared_embedder = cache(Embedder)
+"""One `Embedder` for each file, so that the engines of a process share what it has compiled."""
+
+
+def stem(face: Array, *, exact: bool) -> list[Array]:
+    """What each stock model's first layers would give if this aligned face were a clear photo."""
+    return _stem(exact)(face.transpose(2, 0, 1))
 
 
 @cache
-def _embedder(setting: str, sface: Path) -> Embedder | None:
-    if setting.lower() == "none":
-        return None
-    if setting:
-        if not Path(setting).is_file():
-            raise ModelError(f"RELIT_EMBEDDING names {setting}, which is not a file")
-        return Embedder(Path(setting), sha256_of(Path(setting)))
-    if sface.exists() or _fetch_sface():
-        return Embedder(checked_path(SFACE), SFACE.sha256)
-    _log.warning(
-        "Running without the embedding; to add it, run `relit models --fetch` or put %s in %s",
-        SFACE.name,
-        sface.parent,
-    )
-    return None
+def _stem(exact: bool) -> Network:
+    return Network(ASSETS / "stem.onnx", exact=exact)
 
 
-def _fetch_sface() -> bool:
-    """Try once a day, so that a machine with no network does not wait on every command."""
-    tried = SFACE.path.with_suffix(".tried")
-    if tried.exists() and time.time() - tried.stat().st_mtime < _RETRY_SECONDS:
-        return False
-    try:
-        tried.parent.mkdir(parents=True, exist_ok=True)
-        tried.touch()
-        fetch(SFACE)
-    except (ModelError, OSError):
-        return False
-    tried.unlink(missing_ok=True)
-    return True
+def _vector(network: Network, sample: Array) -> Array:
+    return unit(network(sample)[0].ravel().astype(np.float32))
 
 
 def aligned_window(landmarks: Array, sideways: float = 0) -> Window:
@@ -91,6 +131,8 @@ def aligned_window(landmarks: Array, sideways: float = 0) -> Window:
     spread = found - found.mean()
     to_crop = np.vdot(spread, wanted - wanted.mean()) / np.vdot(spread, spread)
     centre = found.mean() + ((SIZE - 1) / 2 * (1 + 1j) - wanted.mean()) / to_crop
-    centre -= 0.04 * sideways**3 * SIZE / to_crop
-    side = SIZE / abs(to_crop) * (1 - 0.11 * sideways**6)
-    return Window(centre.real, centre.imag, side, -float(np.angle(to_crop)) - 0.1 * sideways)
+    centre -= _PROFILE_SHIFT * sideways**3 * SIZE / to_crop
+    side = SIZE / abs(to_crop) * (1 - _PROFILE_ZOOM * sideways**6)
+    return Window(
+        centre.real, centre.imag, side, -float(np.angle(to_crop)) - _PROFILE_TURN * sideways
+    )

@@ -5,8 +5,9 @@ from functools import cache
 import numpy as np
 
 from relit.arrays import Array
-from relit.networks.crop import Window, brighten, crop, transform_points
-from relit.networks.manifest import FACEMESH, checked_path
+from relit.geometry.window import Window, crop, transform_points
+from relit.networks.exposure import brighten
+from relit.networks.manifest import FACEMESH, ModelFolder
 from relit.networks.runtime import Network
 
 _SIZE = 192
@@ -15,7 +16,7 @@ _SIDE_PER_FACE_WINDOW = 1.3
 
 @cache
 def _network() -> Network:
-    return Network(checked_path(FACEMESH))
+    return Network(ModelFolder.from_environment().checked(FACEMESH))
 
 
 def facemesh(pixels: Array, face: Window) -> tuple[Array, float]:

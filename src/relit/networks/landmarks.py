@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from relit.arrays import Array
-from relit.networks.crop import Window, crop, transform_points
+from relit.geometry.window import Window, crop, transform_points
 from relit.networks.runtime import ASSETS, Network
 
 SIZE = 64

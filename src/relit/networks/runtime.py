@@ -3,6 +3,7 @@
 import hashlib
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from io import BytesIO
@@ -14,7 +15,7 @@ import numpy as np
 from relit.arrays import Array
 from relit.errors import InputError, ModelError
 from relit.io.files import write_file
-from relit.networks.manifest import model_folder, sha256_of
+from relit.networks.manifest import ModelFolder, sha256_of
 
 ASSETS = Path(__file__).parents[1] / "assets"
 """The template and the networks that relit makes itself."""
@@ -22,7 +23,7 @@ _MACHINE_PROPERTIES = "FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"
 
 
 @cache
-def _core() -> Any:
+def core() -> Any:
     # Importing OpenVINO's model converter sends a usage event. relit has no use for the
     # converter, and OpenVINO goes on without it when its import fails.
     converter = "openvino.tools.ovc"
@@ -35,18 +36,52 @@ def _core() -> Any:
     return openvino.Core()
 
 
+def read_graph(path: Path) -> Any:
+    """A model for one sample, without the unused inputs that some exporters leave in."""
+    model = core().read_model(path)
+    shape = model.input(0).partial_shape
+    if shape[0].is_dynamic:
+        shape[0] = 1
+        model.reshape({0: shape})
+    return graph_from(model, model.get_parameters()[0].output(0))
+
+
+def graph_from(model: Any, start: Any) -> Any:
+    """The part of a model that follows one of its tensors. The model is used up."""
+    from openvino import Model, opset13
+
+    given = opset13.parameter(start.partial_shape, start.element_type)
+    for reader in start.get_target_inputs():
+        reader.replace_source_output(given.output(0))
+    return Model(model.get_results(), [given])
+
+
 class Network:
-    """An ONNX or TensorFlow Lite model with one input, run on one sample at a time.
+    """A model with one input, run on one sample at a time.
 
     With `exact=False`, processors that have bfloat16 use it: faster, and good to three digits.
+    `part` picks some of the file's layers, and `part_name` tells its compiled form from others.
     """
 
-    def __init__(self, path: Path, *, exact: bool = True) -> None:
-        settings: dict[str, Any] = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
-        if exact:
-            settings["INFERENCE_PRECISION_HINT"] = "f32"
+    def __init__(
+        self,
+        path: Path,
+        *,
+        exact: bool = True,
+        part: Callable[[Any], Any] = lambda graph: graph,
+        part_name: str = "",
+    ) -> None:
+        has_bfloat16 = "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        settings = {
+            "INFERENCE_NUM_THREADS": 1,
+            "ENABLE_CPU_PINNING": False,
+            "INFERENCE_PRECISION_HINT": "bf16" if has_bfloat16 and not exact else "f32",
+        }
+        folder = ModelFolder.from_environment().path / "compiled"
         # A compiled model runs its requests one after another, so each thread gets its own.
-        self._compile = lambda: _compiled(path, settings)
+        self._compile = lambda: _compiled(
+            lambda: part(read_graph(path)), (sha256_of(path), part_name), settings, folder
+        )
         self._local = threading.local()
         try:
             compiled = self._compile()
@@ -64,24 +99,23 @@ class Network:
         return [output[0] for output in outputs.to_tuple()]
 
 
-def _compiled(path: Path, settings: dict[str, Any]) -> Any:
+def _compiled(
+    graph: Callable[[], Any], source: object, settings: dict[str, Any], folder: Path
+) -> Any:
     """Compiling takes most of a command's start, so its result is kept where that is possible.
 
-    OpenVINO's own cache writes in place, which is unsafe while several workers start at once.
+    OpenVINO's own cache writes in place, which is unsafe while several workers start at once, and
+    it would run a damaged file. So a kept file starts with the hash of the rest.
     """
-    core = _core()
-    machine = [core.get_property("CPU", key) for key in _MACHINE_PROPERTIES]
-    made_by = sha256_of(path), core.get_versions("CPU")["CPU"].build_number, machine, settings
-    kept = model_folder() / "compiled" / hashlib.sha256(repr(made_by).encode()).hexdigest()
-    with suppress(OSError, RuntimeError):
-        return core.import_model(BytesIO(kept.read_bytes()), "CPU", settings)
-    model = core.read_model(path)
-    shape = model.input(0).partial_shape
-    if shape[0].is_dynamic:
-        shape[0] = 1
-        model.reshape(shape)
-    compiled = core.compile_model(model, "CPU", settings)
+    machine = [core().get_property("CPU", key) for key in _MACHINE_PROPERTIES]
+    made_by = source, core().get_versions("CPU")["CPU"].build_number, machine, settings
+    kept = folder / hashlib.sha256(repr(made_by).encode()).hexdigest()
+    with suppress(OSError, RuntimeError), kept.open("rb") as file:
+        digest, content = file.read(hashlib.sha256().digest_size), file.read()
+        if digest == hashlib.sha256(content).digest():
+            return core().import_model(BytesIO(content), "CPU", settings)
+    compiled = core().compile_model(graph(), "CPU", settings)
     with suppress(InputError):
-        compiled.export_model(content := BytesIO())
-        write_file(kept, content.getvalue())
+        compiled.export_model(exported := BytesIO())
+        write_file(kept, hashlib.sha256(exported.getbuffer()).digest() + exported.getvalue())
     return compiled

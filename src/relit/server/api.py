@@ -9,12 +9,12 @@ from fastapi.security import HTTPBearer
 
 from relit.gallery.entries import Entry, subject_name
 from relit.gallery.gallery import Gallery
-from relit.gallery.results import Identification, Verification
-from relit.server import jobs, shapes
+from relit.matching.decisions.results import Identification, Verification
+from relit.server import jobs, schemas
 from relit.server.admission import AdminRoute, EitherTokenRoute
 from relit.server.attempts import Attempts
-from relit.server.discretion import Decision, decide
 from relit.server.pool import Pool
+from relit.server.private_verify import Decision, decide
 from relit.server.problems import Problem, Refusal, with_field_names
 from relit.server.settings import Settings
 from relit.server.tokens import Role
@@ -58,15 +58,15 @@ admin = _guarded(AdminRoute, "Administrator's token")
 
 
 @public.get("/health", responses={503: {"description": _MEANINGS[503], "model": Problem}})
-def health(request: Request) -> shapes.Health:
+def health(request: Request) -> schemas.Health:
     """Whether the service is up and can read its gallery."""
     _pool(request).gallery.models()
-    return shapes.Health(status="ok", version=version("relit"))
+    return schemas.Health(status="ok", version=version("relit"))
 
 
 @either.post("/verify", responses=_problems(*_UPLOAD, 404))
 async def verify(
-    request: Request, form: Annotated[shapes.VerifyForm, File()]
+    request: Request, form: Annotated[schemas.VerifyForm, File()]
 ) -> Verification | Decision:
     """Decide whether a photo shows a person. Let them in only if `decision` is `match`.
 
@@ -89,16 +89,18 @@ async def verify(
 
 
 @admin.post("/explain", responses=_problems(*_UPLOAD, 404))
-async def explain(request: Request, form: Annotated[shapes.VerifyForm, File()]) -> shapes.Explained:
+async def explain(
+    request: Request, form: Annotated[schemas.VerifyForm, File()]
+) -> schemas.Explained:
     """Verify, with pictures of the enrolled face. Never show them to the person being checked."""
     photo, options = await form.photo.read(), _comparing(request, form)
     fields = await _pool(request).run(jobs.explained, form.subject, photo, **options)
-    return shapes.Explained(**fields)
+    return schemas.Explained(**fields)
 
 
 @admin.post("/identify", responses=_problems(*_UPLOAD))
 async def identify(
-    request: Request, form: Annotated[shapes.IdentifyForm, File()]
+    request: Request, form: Annotated[schemas.IdentifyForm, File()]
 ) -> Identification:
     """Find who a photo shows. The answer may be `unknown`."""
     options = form.model_dump(exclude={"photo"})
@@ -113,7 +115,7 @@ async def list_subjects(request: Request) -> list[Entry]:
 
 
 @admin.post("/subjects", status_code=201, responses=_problems(*_UPLOAD, 409))
-async def enroll(request: Request, form: Annotated[shapes.EnrolForm, File()]) -> Entry:
+async def enroll(request: Request, form: Annotated[schemas.EnrolForm, File()]) -> Entry:
     """Enrol a person from a scan, from a depth image, or from photos.
 
     No file or URL that a scan names is opened, so send its image as `texture`.
@@ -129,26 +131,26 @@ async def enroll(request: Request, form: Annotated[shapes.EnrolForm, File()]) ->
 
 # A name is never part of a path, where clients and proxies would rewrite "a/b" or "..".
 @admin.delete("/subjects", status_code=204, responses=_problems(404))
-async def remove(request: Request, subject: Annotated[shapes.Subject, Query()]) -> None:
+async def remove(request: Request, subject: Annotated[schemas.Subject, Query()]) -> None:
     """Erase a person's face and name."""
     await _pool(request).run(Gallery.remove, subject)
 
 
 @admin.get("/mesh", response_class=Response, responses=_file(_GLB) | _problems(404))
-async def mesh(request: Request, subject: Annotated[shapes.Subject, Query()]) -> Response:
+async def mesh(request: Request, subject: Annotated[schemas.Subject, Query()]) -> Response:
     """A person's textured 3D face, in metres."""
     return Response(await _pool(request).run(jobs.mesh, subject), media_type=_GLB)
 
 
 @admin.post("/deshadow", response_class=Response, responses=_file(_PNG) | _problems(*_UPLOAD))
-async def deshadow(request: Request, form: Annotated[shapes.DeshadowForm, File()]) -> Response:
+async def deshadow(request: Request, form: Annotated[schemas.DeshadowForm, File()]) -> Response:
     """The photo, upright and at its own size, without the cast shadows on its faces."""
     content = await _pool(request).run(jobs.without_shadows, await form.photo.read(), form.method)
     return Response(content, media_type=_PNG)
 
 
 @admin.post("/depth", response_class=Response, responses=_file(_PNG, _GLB) | _problems(*_UPLOAD))
-async def depth(request: Request, form: Annotated[shapes.DepthForm, File()]) -> Response:
+async def depth(request: Request, form: Annotated[schemas.DepthForm, File()]) -> Response:
     """Recover a face's depth from one photo, at the average face's size.
 
     The header `Relit-Camera` holds the depth image's FX,FY,CX,CY.
@@ -163,7 +165,7 @@ def _pool(request: Request) -> Pool:
     return request.app.state.pool
 
 
-def _comparing(request: Request, form: shapes.VerifyForm) -> dict[str, Any]:
+def _comparing(request: Request, form: schemas.VerifyForm) -> dict[str, Any]:
     settings: Settings = request.app.state.settings
     fmr, matcher = form.fmr or settings.fmr, form.matcher or settings.matcher
     return {"fmr": fmr, "matcher": matcher, "face": form.face}

@@ -11,7 +11,7 @@ from relit.io.photo import encode_png
 from relit.io.scan import encode_glb
 from relit.matching.matchers import DEFAULT_MATCHER
 from relit.matching.thresholds import DEFAULT_FMR
-from relit.server.discretion import decide
+from relit.server.private_verify import decide
 from relit.workflows.demo import portraits
 from relit.workflows.depth import estimate_depth
 from relit.workflows.lighting import deshadow

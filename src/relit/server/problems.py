@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from http import HTTPStatus
@@ -11,11 +10,10 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from relit.errors import InputError, NotAcquiredError, RelitError
+from relit.errors import InputError, NotAcquiredError, RelitError, worded
 from relit.gallery.entries import AlreadyEnrolledError, UnknownSubjectError
 from relit.server.tokens import Role
 
-_OPTION = re.compile(r"(?<!\S)--(camera|depth|face|fmr|fpir|shape-only|shortlist|texture|top)\b")
 _MOST_FAULTS_NAMED = 5
 _LONGEST_DETAIL = 1000
 _SEE_LOG = "The cause is in the service's log."
@@ -42,8 +40,8 @@ class Refusal(HTTPException):
 
 
 def with_field_names(message: str) -> str:
-    """The library's messages name the command line's options, which are form fields here."""
-    return _OPTION.sub(lambda found: f"`{found[1].replace('-', '_')}`", message)
+    """The command line's options are form fields here."""
+    return worded(message, lambda option: f"`{option.name}`")
 
 
 def answer_failures(app: FastAPI) -> None:
@@ -72,9 +70,9 @@ def _refusal(request: Request, error: Exception) -> Refusal:
             detail = "That name is enrolled already. Set `replace` to enrol them anew."
             return Refusal(409, "already_enrolled", detail)
         case NotAcquiredError():
-            return Refusal(422, "not_acquired", with_field_names(str(error)))
+            return Refusal(422, "not_acquired", with_field_names(error.message))
         case InputError():
-            return Refusal(422, "bad_input", with_field_names(str(error)))
+            return Refusal(422, "bad_input", with_field_names(error.message))
         case RelitError():
             logging.getLogger("relit").error("Error: %s", error)
             trusted = getattr(request.state, "role", None) is Role.ADMIN

@@ -10,9 +10,9 @@ import loky
 
 from relit.gallery.gallery import Gallery
 from relit.server.app import create_app
-from relit.server.discretion import check_threshold
 from relit.server.listener import Listener
 from relit.server.pool import Pool
+from relit.server.private_verify import check_threshold
 from relit.server.settings import Settings
 from relit.server.tokens import Role, Tokens
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from relit.arrays import Array
-from relit.errors import NotAcquiredError
+from relit.errors import NotAcquiredError, Option
+from relit.geometry.window import Window
 from relit.networks.blazeface import Proposal, distinct, propose
-from relit.networks.crop import Window
 from relit.networks.landmarks import dense_landmarks
 from relit.networks.manifest import FAR_DETECTOR, NEAR_DETECTOR
 from relit.shape.landmarks import Landmarks, View, fit_view
@@ -102,8 +102,9 @@ def pick_face(faces: list[FoundFace], index: int | None, name: str) -> FoundFace
         raise NotAcquiredError(f"no face found in {name}; move closer or add light")
     if index is None and len(faces) > 1:
         raise NotAcquiredError(
-            f"{len(faces)} faces in {name}; pick one with --face, from 0 at the left "
-            f"to {len(faces) - 1}"
+            f"{len(faces)} faces in {name}; pick one with ",
+            Option("face"),
+            f", from 0 at the left to {len(faces) - 1}",
         )
     if not 0 <= (index or 0) < len(faces):
         raise NotAcquiredError(f"no face {index} in {name}; its faces are 0 to {len(faces) - 1}")

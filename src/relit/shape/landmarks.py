@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from relit.arrays import Array
-from relit.networks.crop import transform_points
+from relit.geometry.window import transform_points
 from relit.shape.pose import POSE_PARAMETERS, USUAL_NEARNESS, Pose, nearest_rotation
 from relit.shape.template import EXPRESSIONS, layout
 

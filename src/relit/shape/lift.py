@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from relit.arrays import Array
-from relit.networks.crop import crop, inside_photo
+from relit.geometry.window import crop, inside_photo
 from relit.shape.grid import fill_gaps, sample
 from relit.shape.pose import Pose
 from relit.shape.raster import rasterise

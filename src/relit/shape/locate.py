@@ -7,9 +7,9 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError
+from relit.geometry.window import Window
 from relit.io.scan import Scan
 from relit.networks.blazeface import propose
-from relit.networks.crop import Window
 from relit.networks.manifest import FAR_DETECTOR
 from relit.shape.finder import FoundFace, follow
 from relit.shape.grid import grid_normals, resample, sample, sample_uv

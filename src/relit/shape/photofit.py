@@ -7,11 +7,11 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.shape.face import Face
+from relit.shape.facemesh_landmarks import facemesh_landmarks
 from relit.shape.finder import FoundFace, steady_landmarks
 from relit.shape.grid import TEXTURE_SIZE, grid_normals, grid_triangles, resample
 from relit.shape.landmarks import Landmarks, View, fit_identity, fit_view
 from relit.shape.lift import Lifted, lift, merge
-from relit.shape.stock import facemesh_landmarks
 from relit.shape.surface import MESH_SIZE, Surface
 from relit.shape.template import template
 

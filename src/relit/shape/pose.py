@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from relit.arrays import Array, kernel
-from relit.networks.crop import Window, transform_points
+from relit.geometry.window import Window, transform_points
 
 FACING_CAMERA = np.diag([1.0, -1.0, -1.0])
 FACE_WINDOW_MM = 200.0

@@ -1,28 +1,47 @@
-"""The dense landmark network: for dark, small, noisy and fully turned faces."""
+"""The dense landmark network: for dark, small, noisy, blurred, covered and fully turned faces.
 
-import random
+python -m relit.training.landmarks HEADS LIBRARY OUT.onnx [--start EARLIER.onnx]
+"""
 
+from functools import partial
+
+import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
+from relit.lighting import poor_camera
 from relit.networks.landmarks import SIZE
+from relit.shape.grid import sample
 from relit.shape.pose import FACE_WINDOW_MM
 from relit.shape.template import layout
-from relit.training import degrade
-from relit.training.fitting import Residual, convolution, half_precision, joined, log_exposure
+from relit.training import covers, degrade
+from relit.training.fitting import (
+    Residual,
+    convolution,
+    export_onnx,
+    half_precision,
+    joined,
+    load_onnx,
+    local_contrast,
+    log_exposure,
+    train_for,
+)
 from relit.training.pool import Pool
 from relit.training.portraits import SIDE_MM
+from relit.training.recipe import recipe_options
 
 _CELLS = 8
-_WIDTHS = ((28, 44), (42, 52), (48, 60))
+_SHARE_COVERED = 0.14
 
 
 class LandmarkNetwork(nn.Module):
     """Each of 8 by 8 cells votes for each landmark's place and error.
 
-    Returns (B, N, 3): x and y from -1 to 1, and the log of the error's scale; and the (B, 1)
-    logit that the window shows a face.
+    Returns (B, N, 4): x and y from -1 to 1, the log of the error's scale, and the logit that
+    something covers the landmark; and (B, 2): the logit that the window shows a face, and the log
+    of its blur in millimetres.
     """
 
     def __init__(self) -> None:
@@ -30,7 +49,7 @@ class LandmarkNetwork(nn.Module):
         self.count = len(layout("dense").uv)
         self.fine = nn.Sequential(
             nn.PixelUnshuffle(2),
-            convolution(12, 32),
+            convolution(16, 32),
             convolution(32, 48, stride=2),
             Residual(48),
             convolution(48, 96, stride=2),
@@ -39,7 +58,8 @@ class LandmarkNetwork(nn.Module):
         self.coarse = nn.Sequential(convolution(96, 160, stride=2), Residual(160))
         self.merge = nn.Sequential(convolution(96 + 160, 96, size=1), convolution(96, 128))
         self.votes = nn.Conv2d(128, 4 * self.count, 1)
-        self.is_face = nn.Linear(160, 1)
+        self.covers = nn.Conv2d(128, 1, 1)
+        self.overall = nn.Linear(160, 2)
         nn.init.normal_(self.votes.weight, std=0.003)
         line = (torch.arange(_CELLS) + 0.5) / _CELLS * 2 - 1
         self.cells = nn.Buffer(
@@ -47,20 +67,24 @@ class LandmarkNetwork(nn.Module):
         )
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        logs = log_exposure(images)
+        seen = torch.cat([log_exposure(images), local_contrast(images, 7)], 1)
         with half_precision(images):
-            fine = self.fine(logs)
+            fine = self.fine(seen.contiguous(memory_format=torch.channels_last))
             coarse = self.coarse(fine)
-            votes = self.votes(self.merge(joined(fine, coarse)))
+            merged = self.merge(joined(fine, coarse))
+            votes, covered = self.votes(merged), self.covers(merged).flatten(1)[..., None].float()
         weight, x, y, error = votes.permute(0, 2, 3, 1).flatten(1, 2).float().chunk(4, 2)
         weight = weight.softmax(1)
-        parts = self.cells[0] + x / 4, self.cells[1] + y / 4, error - 2
-        points = torch.stack([(weight * part).sum(1) for part in parts], -1)
-        return points, self.is_face(coarse.float().mean((2, 3)))
+        places = self.cells[0] + x / 4, self.cells[1] + y / 4
+        points = torch.stack([(weight * part).sum(1) for part in (*places, error - 2)], -1)
+        gaps = (self.cells[:, None] - points[..., :2].detach().permute(2, 0, 1)[:, :, None]) ** 2
+        covered = ((-gaps.sum(0) * _CELLS**2 / 2).softmax(1) * covered).sum(1)
+        overall = self.overall(coarse.float().mean((2, 3)))
+        return torch.cat([points, covered[..., None]], -1), overall
 
 
-def examples(pool: Pool, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Degraded windows, their landmarks, and whether each shows a face."""
+def examples(pool: Pool, count: int, random: Generator) -> tuple[Tensor, ...]:
+    """Windows, their landmarks, which are covered, whether each shows a face, and its blur."""
     batch = pool.draw(count)
 
     def spread(limit: Tensor | float, channels: int = 1) -> Tensor:
@@ -68,7 +92,7 @@ def examples(pool: Pool, count: int) -> tuple[Tensor, Tensor, Tensor]:
 
     # A first guess may be far off; later passes are close. Some windows miss the face.
     rough, aimed, present = spread(1) > 0.3, spread(1) > -0.92, spread(1) > -0.85
-    side = FACE_WINDOW_MM / SIDE_MM * torch.exp(spread(0.1 + 0.5 * rough) + 0.2 * rough)
+    side = FACE_WINDOW_MM / SIDE_MM * torch.exp(spread(0.1 + 0.5 * rough) + 0.15 * rough)
     angle = spread(0.15 + 0.55 * rough)
     shift = spread(0.08 + 0.34 * rough, 2) * side
     away = functional.normalize(spread(1, 2)) * (0.5 + side) * (1.25 + spread(0.15))
@@ -80,13 +104,22 @@ def examples(pool: Pool, count: int) -> tuple[Tensor, Tensor, Tensor]:
     drawn = present.view(-1, 1, 1, 1)
     behind = degrade.backgrounds(batch.lit, pool.scenery)
     images = batch.lit * drawn + behind * (1 - batch.alpha * drawn)
+    pixels = (batch.landmarks.cpu().numpy() + 1) * SIZE / 2 - 0.5
+    scenes = images.clamp(0, 1).permute(0, 2, 3, 1).contiguous().cpu().numpy()
+    hidden, blurs = np.zeros(pixels.shape[:2], "f"), np.zeros(count, "f")
+    for i, pixel_mm in enumerate((side[:, 0] * SIDE_MM / SIZE).tolist()):
+        if random.random() < _SHARE_COVERED:
+            scenes[i], share = covers.cover(scenes[i], pixels[i], random)
+            hidden[i] = sample(share[..., None], pixels[i])[:, 0]
+        harshness = random.choice([0, 0.5, 1], p=[0.2, 0.25, 0.55])
+        scenes[i], blurs[i] = poor_camera.photograph(
+            scenes[i], random, pixel_mm=pixel_mm, harshness=harshness
+        )
+    images, covered, blur = (torch.from_numpy(x).to(images.device) for x in (scenes, hidden, blurs))
     frame = _frame(batch.lit, windows)
-    padding = degrade.uniform(images, 0, 1) * degrade.chance(images, 0.3)
-    widths = [SIZE, *(random.randint(low, high) for low, high in _WIDTHS)]
-    images = degrade.photograph(images, widths, share_spoiled=0.5)
-    images = images * frame + padding * (1 - frame)
-    is_face = (aimed & present)[:, 0]
-    return images.contiguous(memory_format=torch.channels_last), batch.landmarks, is_face
+    padding = degrade.uniform(frame, 0, 1) * degrade.chance(frame, 0.2)
+    images = images.permute(0, 3, 1, 2) * frame + padding * (1 - frame)
+    return images, batch.landmarks, covered, (aimed & present)[:, 0], blur
 
 
 def _frame(like: Tensor, windows: Tensor) -> Tensor:
@@ -97,15 +130,45 @@ def _frame(like: Tensor, windows: Tensor) -> Tensor:
     return functional.grid_sample(about_face, grid, padding_mode="border", align_corners=False)
 
 
-def losses(network: nn.Module, pool: Pool, count: int) -> dict[str, Tensor]:
-    """The negative log likelihood of a heavy-tailed error, and the face test's cross-entropy."""
+def losses(network: nn.Module, pool: Pool, count: int, random: Generator) -> dict[str, Tensor]:
+    """The negative log likelihood of a heavy-tailed error, and the errors of the other answers."""
     with torch.no_grad():
-        images, truth, is_face = examples(pool, count)
-    points, logit = network(images)
+        images, truth, covered, is_face, blur = examples(pool, count, random)
+    points, overall = network(images)
     distance = ((points[..., :2] - truth).square().sum(-1) + 1e-6).sqrt()
     log_error = points[..., 2].clamp(-6, 1)
-    likelihood = (distance * torch.exp(-log_error) + 2 * log_error).mean(1)
-    return {
-        "landmarks": (likelihood * is_face).sum() / is_face.sum().clamp(min=1),
-        "face": 2 * functional.binary_cross_entropy_with_logits(logit[:, 0], is_face.float()),
+    surprise = functional.binary_cross_entropy_with_logits
+    of_faces = {
+        "landmarks": (distance * torch.exp(-log_error) + 2 * log_error).mean(1),
+        "covered": 2 * surprise(points[..., 3], covered, reduction="none").mean(1),
+        "blur": 0.5 * (overall[:, 1] - blur.log()).abs(),
     }
+    faces = is_face.sum().clamp(min=1)
+    return {name: (each * is_face).sum() / faces for name, each in of_faces.items()} | {
+        "face": 2 * surprise(overall[:, 0], is_face.float())
+    }
+
+
+def main() -> None:
+    options, studio, device = recipe_options(__doc__, batch=64, pool=40_000, photo_share=0.35)
+    pool = Pool(
+        studio,
+        device,
+        size=112,
+        capacity=options.pool,
+        photo_share=options.photo_share,
+        seed=options.seed,
+    )
+    network = LandmarkNetwork()
+    if options.start:
+        load_onnx(network, options.start)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    lesson = partial(losses, network, pool, options.batch, np.random.default_rng(options.seed))
+    keep = partial(export_onnx, network, (3, SIZE, SIZE), options.out)
+    train_for(options.seconds, network, lesson, rate=options.rate, keep=keep)
+    keep()
+    pool.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -8,18 +8,27 @@ import numpy as np
 from numpy.random import Generator
 
 from relit.arrays import Array, floats, unit
+from relit.geometry.window import Window, transform_points
 from relit.io.colour import to_integers, to_unit_range
-from relit.networks.crop import Window, transform_points
-from relit.shape.grid import grid_uv, sample, sample_uv
+from relit.lighting.poor_camera import smooth_noise
+from relit.shape.grid import grid_uv, resample, sample, sample_uv
+from relit.shape.landmarks import Landmarks, fit_view
 from relit.shape.pose import FACE_WINDOW_MM, Pose, rotation_from
 from relit.shape.raster import light_reaches, rasterise, vertex_normals
 from relit.shape.template import EXPRESSIONS, layout, template
 from relit.training.heads import UV_CENTRE, Heads
-from relit.training.library import HEAD_MARGIN, PHOTO_REACH, PHOTO_SIZE, Library
-from relit.training.template import uv_of
+from relit.training.real_faces import HEAD_MARGIN, PHOTO_REACH, PHOTO_SIZE, RealFaces
+from relit.training.unwrap import uv_of
 
 SIZE, SIDE_MM = 224, 320.0
 _EXPRESSION_RANGE = np.array([0.7, 0.35, 0.4, 0.4, 0.6, 0.8, 0.5, 1.0])
+_WEARING_GLASSES = 0.2
+_NEAREST_POSES = 60
+_PHOTO_WINDOW = Window(
+    (PHOTO_SIZE - 1) / 2,
+    (PHOTO_SIZE - 1) / 2,
+    PHOTO_SIZE * SIDE_MM / (PHOTO_REACH * FACE_WINDOW_MM),
+)
 _HAIR = np.array([(8, 7, 7), (22, 15, 11), (40, 27, 18), (72, 58, 38), (50, 25, 12), (65, 64, 62)])
 
 
@@ -45,12 +54,6 @@ class Character:
     expression: Array
 
 
-def smooth_noise(random: Generator, cells: int | tuple[int, int], size: int) -> Array:
-    """(size, size) float32 of about unit spread that changes `cells` times along a side."""
-    coarse = random.standard_normal(cells if isinstance(cells, tuple) else (cells, cells), "f")
-    return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
-
-
 def random_pose(random: Generator, *, most_yaw: float = 100, most_pitch: float = 55) -> Pose:
     yaw = random.uniform(-1, 1) * most_yaw * (0.2 if random.random() < 0.35 else 1)
     pitch = random.uniform(-1, 1) * most_pitch * (0.3 if random.random() < 0.65 else 1)
@@ -62,7 +65,7 @@ def random_pose(random: Generator, *, most_yaw: float = 100, most_pitch: float =
 @dataclass(frozen=True, eq=False)
 class Studio:
     heads: Heads
-    library: Library
+    library: RealFaces
 
     def character(self, random: Generator) -> Character:
         """Patch a new face together from three of the library's with a like expression."""
@@ -77,10 +80,8 @@ class Studio:
             share = smooth_noise(random, 7, size)
             share = np.clip(0.4 + 0.9 * (share + share[:, ::-1]), 0, 1)
             texture = cv2.blendLinear(patch, texture, share, 1 - share)
-        darkness = random.uniform(0.45, 1) if random.random() < 0.3 else random.uniform(0.9, 1.1)
-        tint = darkness ** np.array([0.85, 1.05, 1.2]) * np.exp(random.normal(0, 0.03, 3))
         blotches = 1 + 0.02 * smooth_noise(random, 40, size)[..., None]
-        texture = np.clip(texture * floats(tint) * blotches, 0, 1)
+        texture = np.clip(texture * _skin_tint(random) * blotches, 0, 1)
         identity = random.normal(0, random.uniform(0.7, 1.15), int(template().identity.shape[2]))
         return Character(identity, texture, library.expressions[first])
 
@@ -134,30 +135,47 @@ class Studio:
         images = np.zeros((2, SIZE, SIZE, 3), np.uint8)
         images[0, covered], images[1, covered] = to_integers(lit), to_integers(even)
         alpha = covered.astype(np.uint8) * 255
-        if not bare and random.random() < 0.18:
+        if not bare and random.random() < _WEARING_GLASSES:
             _draw_glasses([*images, alpha], marks, pose, random)
         soft = [cv2.GaussianBlur(each, (3, 3), 0.5) for each in (*images, alpha)]
         return Portrait(soft[0], soft[1], soft[2], pose.project(marks)[:, :2], not bare)
 
     def photograph(self, random: Generator) -> Portrait:
-        """A library photo, mirrored at random and bent a little into someone else."""
-        index = random.integers(len(self.library.photos))
-        photo, marks = self.library.photos[index], self.library.landmarks[index]
-        if random.random() < 0.5:
-            photo, marks = (
-                photo[:, ::-1],
-                ([PHOTO_SIZE - 1, 0] + marks * [-1, 1])[layout("dense").twins],
-            )
-        side = PHOTO_SIZE * SIDE_MM / (PHOTO_REACH * FACE_WINDOW_MM)
-        window = Window((PHOTO_SIZE - 1) / 2, (PHOTO_SIZE - 1) / 2, side)
-        bend = np.dstack([smooth_noise(random, 9, SIZE) for _ in range(2)]) * random.uniform(0, 2.2)
-        source = transform_points(window.to_photo(SIZE), grid_uv(SIZE) * SIZE - 0.5 + bend)
-        bent = cv2.remap(np.ascontiguousarray(photo), floats(source), None, cv2.INTER_CUBIC)
-        straight = moved = transform_points(window.to_crop(SIZE), marks)
+        """A library photo, mixed with another in a like pose and bent into someone else."""
+        first = int(random.choice(len(self._marks), p=self._shares))
+        marks = self._marks[first]
+        # Small bends change the features, and broad ones the build of the face.
+        broad, small = (
+            np.dstack([smooth_noise(random, cells, 56) for _ in range(2)]) * random.uniform(0, most)
+            for cells, most in ((6, 3.0), (13, 1.3))
+        )
+        bend = broad + small
+        bend = resample(bend + bend[:, ::-1] * floats([-1, 1]) * random.random(), SIZE)
+        places = grid_uv(SIZE) * SIZE - 0.5 + bend
+        photo = self._photo_at(first, places)
+        if random.random() < 0.75:
+            gaps = np.abs(self._marks[:, :68] - marks[:68]).mean((1, 2))
+            near = np.argsort(gaps)[1:_NEAREST_POSES]
+            other = int(random.choice(near, p=self._shares[near] / self._shares[near].sum()))
+            flow = sample(_flow(marks, self._marks[other] - marks), places / SIZE * 28 - 0.5)
+            patch = self._photo_at(other, places + flow)
+            inner = np.s_[SIZE // 2 - 20 : SIZE // 2 + 20, SIZE // 2 - 20 : SIZE // 2 + 20]
+            tones = np.add([cv2.mean(photo[inner]), cv2.mean(patch[inner])], 1e-3)
+            patch = cv2.transform(patch, np.diag(tones[0] / tones[1]))
+            share = smooth_noise(random, 9, SIZE)
+            share = np.clip(0.5 + 0.8 * (share + share[:, ::-1]), 0, 1) * _face_area(marks)
+            photo = cv2.blendLinear(patch, photo, share, 1 - share)
+        moved = marks
         for _ in range(3):
-            moved = straight - sample(bend, moved)
-        colour = to_integers(to_unit_range(bent[..., :3]) * to_unit_range(bent[..., 3:]))
-        return Portrait(colour, colour, np.ascontiguousarray(bent[..., 3]), floats(moved))
+            moved = marks - sample(bend, moved)
+        tinted = cv2.transform(photo, np.eye(3, 4) * _skin_tint(random)[:, None])
+        colour = to_integers(tinted * cv2.merge([photo[..., 3]] * 3))
+        alpha = to_integers(photo[..., 3])
+        if random.random() < _WEARING_GLASSES:
+            mean = layout("dense").mean
+            pose = fit_view(Landmarks("dense", moved, np.ones(len(moved))), mean, steps=2).pose
+            _draw_glasses([colour, alpha], mean, pose, random)
+        return Portrait(colour, colour, alpha, floats(moved))
 
     def portrait(self, random: Generator, *, photo_share: float) -> Portrait:
         if random.random() < photo_share:
@@ -168,6 +186,28 @@ class Studio:
     @cached_property
     def _uv(self) -> Array:
         return uv_of(self.heads.mean)
+
+    @cached_property
+    def _marks(self) -> Array:
+        """The landmarks of each library photo and then of its mirror image, in a portrait."""
+        marks = transform_points(_PHOTO_WINDOW.to_crop(SIZE), self.library.landmarks)
+        mirrored = ([SIZE - 1, 0] + marks * [-1, 1])[:, layout("dense").twins]
+        return floats(np.concatenate([marks, mirrored]))
+
+    @cached_property
+    def _shares(self) -> Array:
+        """How often each of `_marks` is drawn: people about alike, and frontal photos the most."""
+        owners, (plain, mirrored) = self.library.owners, np.split(self._marks, 2)
+        frontal = np.abs(plain - mirrored).mean((1, 2)) < 6
+        shares = np.tile((1 + 2 * frontal) * np.bincount(owners)[owners] ** -0.7, 2)
+        return shares / shares.sum()
+
+    def _photo_at(self, index: int, places: Array) -> Array:
+        mirrored, index = divmod(index, len(self.library.photos))
+        photo = self.library.photos[index]
+        source = cv2.transform(floats(places), _PHOTO_WINDOW.to_photo(SIZE))
+        photo = cv2.flip(photo, 1) if mirrored else photo
+        return to_unit_range(cv2.remap(photo, source, None, cv2.INTER_CUBIC))
 
     def _texture(self, index: int, random: Generator, size: int) -> Array:
         texture = cv2.resize(
@@ -185,6 +225,25 @@ class Studio:
         line = np.interp(side, [0, 0.3, temple, temple + 0.08], [fringe, fringe, 0.22, length])
         ragged = sample_uv(smooth_noise(random, 12, 32)[..., None], self._uv)[:, 0]
         return floats(line + 0.025 * ragged - height)
+
+
+def _skin_tint(random: Generator) -> Array:
+    """Most of the library's people are pale, so nearly half of those made from them are darkened."""
+    darkness = random.uniform(0.35, 1) if random.random() < 0.45 else random.uniform(0.9, 1.1)
+    return floats(darkness ** np.array([0.85, 1.05, 1.2]) * np.exp(random.normal(0, 0.03, 3)))
+
+
+def _flow(landmarks: Array, moves: Array) -> Array:
+    """(28, 28, 2) over a portrait: the moves of the landmarks near each place."""
+    across, down = ((grid_uv(28)[0, :, :1] * SIZE - axis) ** 2 for axis in landmarks.T)
+    nearness = 1 / (across + down[:, None] + 30) ** 2
+    return floats(nearness @ moves / nearness.sum(-1, keepdims=True))
+
+
+def _face_area(landmarks: Array) -> Array:
+    area = np.zeros((SIZE, SIZE), np.float32)
+    cv2.fillConvexPoly(area, cv2.convexHull(landmarks.astype(np.int32)), 1.0)
+    return np.clip(cv2.blur(area, (15, 15)) * 2 - 1, 0, 1)
 
 
 def _soften(values: Array, covered: Array, sigma: float) -> Array:
@@ -221,7 +280,7 @@ def _draw_glasses(images: list[Array], marks: Array, pose: Pose, random: Generat
         if side * pose.to_camera[0] > -0.1:
             lines.append(np.stack([hinge, ear + np.array([4 * side, 0, -20])]))
     pixels = [(pose.project(line)[:, :2] * 8).astype(np.int32) for line in lines]
-    grey, thickness = int(random.choice([15, 30, 60, 170])), int(random.integers(1, 4))
+    grey, thickness = int(random.choice([15, 30, 60, 170])), int(random.choice([1, 1, 2, 2, 3]))
     for image in images:
         colour = (grey,) * 3 if image.ndim == 3 else 255
         cv2.polylines(image, pixels, False, colour, thickness, cv2.LINE_AA, 3)

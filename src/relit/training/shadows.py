@@ -18,8 +18,8 @@ from relit.training.fitting import (
     train_for,
 )
 from relit.training.heads import Heads
-from relit.training.library import Library
 from relit.training.pool import Pool
+from relit.training.real_faces import RealFaces
 from relit.training.sunlight import SunStudio, mostly_level, pairs
 
 
@@ -105,7 +105,7 @@ def losses(network: nn.Module, pool: Pool, count: int, size: int) -> dict[str, T
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("heads", type=Path, help="ICT-FaceKit's ict.npz")
-    parser.add_argument("library", type=Path, help="made by relit.training.library")
+    parser.add_argument("library", type=Path, help="made by relit.training.real_faces")
     parser.add_argument("out", type=Path, help="a folder for shadows.pt and shadows.onnx")
     parser.add_argument("--seconds", type=float, required=True)
     parser.add_argument("--start", type=Path, help="an earlier run's shadows.pt to go on from")
@@ -126,7 +126,7 @@ def main() -> None:
     if options.start:
         network.load_state_dict(torch.load(options.start, weights_only=True))
     pool = Pool(
-        SunStudio(Heads.load(options.heads), mostly_level(Library.load(options.library))),
+        SunStudio(Heads.load(options.heads), mostly_level(RealFaces.load(options.library))),
         device,
         size=options.size * 3 // 2,
         capacity=options.pool,

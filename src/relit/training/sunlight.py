@@ -12,6 +12,7 @@ from torch import Tensor
 
 from relit.arrays import Array, unit
 from relit.io.colour import to_integers, to_unit_range
+from relit.lighting.poor_camera import smooth_noise
 from relit.networks.shadows import REACH
 from relit.shape.face import Face
 from relit.shape.grid import fill_gaps
@@ -21,9 +22,9 @@ from relit.shape.surface import MESH_SIZE
 from relit.shape.template import face_mask, layout
 from relit.training import degrade
 from relit.training.degrade import chance, noise_field, resize, uniform
-from relit.training.library import Library
 from relit.training.pool import Pool
-from relit.training.portraits import SIDE_MM, SIZE, Portrait, Studio, random_pose, smooth_noise
+from relit.training.portraits import SIDE_MM, SIZE, Portrait, Studio, random_pose
+from relit.training.real_faces import RealFaces
 
 _GAMMA = 2.2
 _NOSE_TIP = 30
@@ -44,7 +45,7 @@ class SunStudio(Studio):
         return self.render(self.character(random), pose, random, bare=False)
 
 
-def mostly_level(library: Library) -> Library:
+def mostly_level(library: RealFaces) -> RealFaces:
     """Thin out the photos that look up or down, which are many and show only a few people."""
     level = np.array([abs(_view(marks).pose.to_camera[1]) < 0.2 for marks in library.landmarks])
     kept = level | (np.arange(len(level)) % 5 == 0)

@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +11,8 @@ from relit.arrays import Array
 from relit.errors import GalleryError, InputError, NotAcquiredError
 from relit.gallery.gallery import Gallery
 from relit.gallery.store import Card
-from relit.matching.matchers import score_scale
-from relit.matching.pair import Pair
-from relit.matching.probe import Probe, acquire
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.probe import Probe, acquire
 from relit.shape.face import Face
 from relit.shape.landmarks import View
 from relit.shape.picture import render
@@ -47,14 +45,12 @@ class Columns:
 
     @classmethod
     def of(cls, gallery: Gallery, matcher: str) -> "Columns":
-        gallery.judge(matcher)
+        judge = gallery.judge(matcher)
         gallery.store.purge()
-        scales: dict[str, str] = {}
-        people = []
-        for card in gallery.store.cards(gallery.store.ids()):
-            if card.kind not in scales:
-                scales[card.kind] = score_scale(matcher, gallery.people.of(card))
-            people.append((card.entry.subject, card.id, scales[card.kind]))
+        people = [
+            (card.entry.subject, card.id, judge.scale(textured=card.entry.textured))
+            for card in gallery.store.cards(gallery.store.ids())
+        ]
         if not people:
             raise GalleryError(f"Nobody is enrolled in {gallery.path}.")
         subjects, ids, names = zip(*sorted(people), strict=True)
@@ -77,22 +73,18 @@ def compare(
     """Yield each probe's scores against the enrolments `ids`, in order."""
     size = int(np.clip(len(probes) // _FEWEST_TASKS, 1, _MOST_PROBES_A_TASK))
     tasks = [probes[start : start + size] for start in range(0, len(probes), size)]
-    job = _Job(gallery.path.absolute(), gallery.key, ids, matcher)
-    with closing(workers.map(job, tasks)) as results:
+    with closing(workers.map_gallery(_Job(ids, matcher), gallery, tasks)) as results:
         for rows in results:
             yield from rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Job:
-    path: Path
-    key: bytes | None
     ids: Array
     matcher: str
 
-    def __call__(self, shown: Sequence[Shown]) -> list[Row]:
+    def __call__(self, gallery: Gallery, shown: Sequence[Shown]) -> list[Row]:
         """Probes are held together, so that each person is decoded once for all of them."""
-        gallery = _opened(self.path, self.key)
         rows: list[Row] = []
         held: list[tuple[Probe, Row]] = []
         for each in shown:
@@ -114,15 +106,15 @@ class _Job:
         if isinstance(shown, InputError):
             raise shown
         if isinstance(shown, Path):
-            return acquire(shown)
+            return acquire(shown, gallery.engine)
         (card,) = self._cards(gallery, np.array([shown]))
-        return acquire(as_probe(gallery.people.of(card).face))
+        return acquire(as_probe(gallery.roster.of(card).face), gallery.engine)
 
     def _fill(self, gallery: Gallery, held: list[tuple[Probe, Row]]) -> None:
         judge = gallery.judge(self.matcher)
         columns = {each: column for column, each in enumerate(self.ids.tolist())}
         for card in self._cards(gallery, self.ids):
-            person = gallery.people.of(card)
+            person = gallery.roster.of(card)
             for probe, row in held:
                 with suppress(NotAcquiredError):
                     row.scores[columns[card.id]] = judge.score(Pair(probe, person))
@@ -133,9 +125,6 @@ class _Job:
             count += 1
             yield card
         if count != len(ids):
-            raise GalleryError(f"Someone left {self.path} while it was being scored. Start again.")
-
-
-@lru_cache(maxsize=1)
-def _opened(path: Path, key: bytes | None) -> Gallery:
-    return Gallery(path, key=key)
+            raise GalleryError(
+                f"Someone left {gallery.path} while it was being scored. Start again."
+            )

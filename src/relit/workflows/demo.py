@@ -8,11 +8,12 @@ import numpy as np
 from relit.arrays import Array
 from relit.gallery.gallery import Gallery
 from relit.gallery.pictures import captioned
-from relit.gallery.results import Verification
 from relit.io.colour import to_integers
 from relit.io.files import PathLike
 from relit.io.photo import read_photo, write_photo
 from relit.lighting.reflectance import Lighting, light
+from relit.matching.decisions.results import Verification
+from relit.networks.runtime import ASSETS
 from relit.shape.face import Face
 from relit.shape.landmarks import View
 from relit.shape.picture import render
@@ -22,12 +23,14 @@ _SIDE = 256
 
 
 def portraits() -> dict[str, Array]:
-    """Two public-domain portraits, from scikit-image (NASA) and matplotlib (US Navy)."""
+    """Two public-domain portraits: NASA's, and the US Navy's that comes with matplotlib."""
     from matplotlib.cbook import get_sample_data
-    from skimage.data import astronaut
 
-    hopper = read_photo(str(get_sample_data("grace_hopper.jpg", asfileobj=False)))
-    return {"Eileen Collins": astronaut(), "Grace Hopper": hopper.pixels}
+    files = {
+        "Eileen Collins": ASSETS / "eileen-collins.jpg",
+        "Grace Hopper": str(get_sample_data("grace_hopper.jpg", asfileobj=False)),
+    }
+    return {name: read_photo(file).pixels for name, file in files.items()}
 
 
 def side_lit(face: Face, *, yaw: float = 20, seed: int = 0) -> Array:

@@ -14,7 +14,8 @@ from relit.io.depth import Camera, write_depth
 from relit.io.files import PathLike
 from relit.io.photo import PhotoLike, read_photo, write_photo
 from relit.io.scan import Scan, write_scan
-from relit.matching.probe import acquire
+from relit.matching.engine.engine import Engine
+from relit.matching.engine.probe import acquire
 from relit.networks.depth import DepthModels
 from relit.shape.frontal import frontal_photo, lift_frame, surface_seen
 from relit.shape.grid import grid_triangles, grid_uv
@@ -99,9 +100,9 @@ def estimate_depth(
     with `as_seen`, it lies on the upright photo pixel for pixel. `models` is a folder that
     `relit train` wrote. The scale is assumed. Raises `NotAcquiredError` if there is no face.
     """
-    probe = acquire(read_photo(image) if as_seen else image, face=face)
-    pixels, landmarks, view = probe.photo.pixels, probe.found.landmarks, probe.found.view
     networks = DepthModels.chosen(models)
+    probe = acquire(read_photo(image) if as_seen else image, Engine([]), face=face)
+    pixels, landmarks, view = probe.photo.pixels, probe.found.landmarks, probe.found.view
     frontal = frontal_photo(pixels, landmarks, view, networks.crop)
     relief = recover_relief(frontal, landmarks, networks, method.lower())
     at_rest = frame_points(mean_range() + relief)

@@ -20,7 +20,7 @@ from relit.gallery.gallery import Gallery
 from relit.gallery.sources import CameraLike, Sources, as_camera
 from relit.io.files import PathLike
 from relit.io.lists import EnrolmentRow, read_enrolment_list
-from relit.matching.person import Person
+from relit.matching.engine.person import Person
 from relit.workflows.parallel import ALL_CORES, Workers
 from relit.workflows.progress import tracked
 
@@ -77,7 +77,9 @@ def enroll_list(
             refuse(rows, error)
 
     add = partial(gallery.add, replace=replace, consent=consent, expires=expires)
-    with closing(workers.map(_person_or_problem, list(accepted.values()))) as people:
+    with closing(
+        workers.map_gallery(_person_or_problem, gallery, list(accepted.values()))
+    ) as people:
         made = tracked(people, "Enrolling", total=len(accepted))
         for subject, person in zip(accepted, made, strict=True):
             try:
@@ -99,8 +101,8 @@ def _sources(rows: Sequence[EnrolmentRow], shape_only: bool) -> Sources:
     return Sources(files, None, first.depth.absolute(), first.camera, shape_only)
 
 
-def _person_or_problem(sources: Sources) -> Person | InputError:
+def _person_or_problem(gallery: Gallery, sources: Sources) -> Person | InputError:
     try:
-        return sources.person()
+        return sources.person(gallery.engine)
     except InputError as error:
         return error

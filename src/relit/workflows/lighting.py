@@ -17,6 +17,7 @@ from relit.io.outputs import check_not_inputs, output_paths
 from relit.io.photo import Photo, PhotoLike, read_photo, write_photo
 from relit.lighting.deshadow import DEFAULT_METHOD, Stages, method_named, remove_shadows
 from relit.lighting.normalisers import NORMALISERS, equalise_histogram, stretch
+from relit.networks.manifest import ModelFolder
 from relit.shape.finder import find_faces
 from relit.workflows.parallel import ALL_CORES, Workers
 
@@ -65,6 +66,7 @@ def deshadow_files(
     method_named(method)
     if explain:
         check_not_inputs([_explanation(path) for path in output_paths(photos, folder)], photos)
+    ModelFolder.from_environment().fetch_required()
     job = partial(_deshadow_file, method=method, explain=explain)
     return _each(job, photos, folder, file_format, workers)
 

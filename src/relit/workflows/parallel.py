@@ -2,24 +2,28 @@
 
 import ipaddress
 import logging
-import os
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-import cv2
 import loky
-from threadpoolctl import threadpool_limits
 
-from relit.errors import InputError, ModelError, RelitError
-from relit.gallery.models import models_in_use
-from relit.networks.manifest import MANIFEST, checked_path
+from relit.errors import InputError, RelitError
+from relit.gallery.gallery import Gallery
+from relit.threads import one_thread
+from relit.workflows.processes import (
+    DIED,
+    GalleryOrder,
+    forget_gallery,
+    start_processes,
+    use_one_thread,
+    with_gallery,
+)
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -47,24 +51,32 @@ class Workers:
 
         `function` must be picklable, and may run twice if a cluster loses a worker.
         """
-        # Fetch and check the models here, or every worker would at once.
-        for model in MANIFEST:
-            if model.required:
-                checked_path(model)
-        models = models_in_use()
-        jobs = min(self.jobs or loky.cpu_count(), len(items))
-        if self.scheduler is None and jobs <= 1:
-            with threadpool_limits(1):
-                yield from map(function, items)
+        if self._stays_here(items):
+            yield from map(one_thread()(function), items)
             return
+        jobs = min(self.jobs or loky.cpu_count(), len(items))
         with _cluster(self.scheduler) if self.scheduler else _processes(jobs) as (pool, width):
             waiting: deque[Any] = deque()
             for item in items:
-                waiting.append(pool.submit(_run, function, item, models))
+                waiting.append(pool.submit(_run, function, item))
                 while len(waiting) >= _TASKS_A_WORKER * width():
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()
+
+    def map_gallery(
+        self,
+        function: Callable[[Gallery, _Item], _Result],
+        gallery: Gallery,
+        items: Sequence[_Item],
+    ) -> Generator[_Result, None, None]:
+        """Yield `function(gallery, item)`. A worker whose engine differs refuses to work."""
+        if self._stays_here(items):
+            return self.map(partial(function, gallery), items)
+        return self.map(partial(with_gallery, GalleryOrder.of(gallery), function), items)
+
+    def _stays_here(self, items: Sequence[object]) -> bool:
+        return self.scheduler is None and min(self.jobs or loky.cpu_count(), len(items)) <= 1
 
 
 ALL_CORES = Workers()
@@ -94,11 +106,11 @@ def _is_loopback(host: str) -> bool:
 
 @contextmanager
 def _processes(jobs: int) -> Iterator[tuple[Any, Callable[[], int]]]:
-    pool = loky.ProcessPoolExecutor(jobs, initializer=_start_process, initargs=(os.getpid(),))
+    pool = start_processes(jobs)
     try:
         yield pool, lambda: jobs
     except loky.BrokenProcessPool as error:
-        raise RelitError("A worker died, perhaps for lack of memory. Try fewer --jobs.") from error
+        raise RelitError(DIED) from error
     finally:
         pool.shutdown(kill_workers=True)
 
@@ -106,7 +118,7 @@ def _processes(jobs: int) -> Iterator[tuple[Any, Callable[[], int]]]:
 @contextmanager
 def _cluster(address: str) -> Iterator[tuple[Any, Callable[[], int]]]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError(
             "--scheduler needs Dask: install relit with its `cluster` extra."
@@ -118,28 +130,22 @@ def _cluster(address: str) -> Iterator[tuple[Any, Callable[[], int]]]:
     with client:
         if not client.nthreads():
             logging.getLogger("relit").warning("Waiting for a worker to join %s", address)
-        yield client.get_executor(pure=False), lambda: max(sum(client.nthreads().values()), 1)
+        try:
+            yield client.get_executor(pure=False), lambda: max(sum(client.nthreads().values()), 1)
+        except KilledWorker as error:
+            raise RelitError(DIED) from error
+        except (OSError, CancelledError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and client.status == "running":
+                raise
+            raise RelitError(
+                f"Lost the Dask scheduler at {address}. Start it again, and then this command."
+            ) from error
+        finally:
+            if client.status == "running":
+                with suppress(OSError):
+                    client.run(forget_gallery, on_error="ignore")
 
 
-def _start_process(parent: int) -> None:
-    def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=leave_with_parent, daemon=True).start()
-    logging.getLogger("relit").setLevel(logging.ERROR)  # The parent has given the same notices.
-
-
-def _run(function: Callable[[_Item], _Result], item: _Item, models: dict[str, str]) -> _Result:
-    _use_one_thread()
-    if different := models.items() ^ models_in_use().items():
-        names = ", ".join(sorted({name for _, name in different}))
-        raise ModelError(f"A worker's models differ ({names}). Install the same relit and models.")
+def _run(function: Callable[[_Item], _Result], item: _Item) -> _Result:
+    use_one_thread()
     return function(item)
-
-
-@cache
-def _use_one_thread() -> None:
-    threadpool_limits(1)
-    cv2.setNumThreads(1)

@@ -14,11 +14,10 @@ import numpy as np
 from relit.arrays import Array
 from relit.errors import InputError
 from relit.gallery.gallery import Gallery
-from relit.gallery.judge import uncalibrated
-from relit.gallery.models import models_in_use
 from relit.io.files import PathLike, unwritable, write_file
 from relit.io.lists import ProbeRow, read_probe_list
 from relit.io.score_writer import ScoreWriter
+from relit.matching.decisions.judge import uncalibrated
 from relit.matching.matchers import DEFAULT_MATCHER
 from relit.matching.normalisation import e_descriptions, e_normalise, z_normalise
 from relit.matching.thresholds import DEFAULT_FMR
@@ -72,7 +71,7 @@ def score_list(
     thresholds = _thresholds(gallery, columns, matcher, fmr)
     normalise = _normaliser(norm.lower(), gallery, columns, matcher, workers)
     settings = matcher.lower(), norm.lower(), columns.ids.tolist(), thresholds.tolist()
-    fingerprint = _fingerprint(rows, settings)
+    fingerprint = _fingerprint(rows, (gallery.engine.identity, settings))
     try:
         notes = marker.read_text(errors="replace").splitlines() if marker.exists() else []
         resume = notes[:1] == [fingerprint]
@@ -148,7 +147,7 @@ def _normaliser(
 
 
 def _fingerprint(rows: Sequence[ProbeRow], settings: object) -> str:
-    digest = hashlib.sha256(repr((version("relit"), sorted(models_in_use()), settings)).encode())
+    digest = hashlib.sha256(repr((version("relit"), settings)).encode())
     for row in rows:
         digest.update(repr((row.subject, row.key, row.extra)).encode())
         with suppress(OSError, ValueError):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from relit.arrays import Array
-from relit.errors import InputError
+from relit.errors import InputError, Message, Option
 from relit.io import limits
 from relit.io.colour import to_integers
 from relit.io.meshes.atlas import is_upside_down, pack, wrap
@@ -13,7 +13,13 @@ from relit.io.meshes.links import Links
 from relit.io.meshes.part import Part, flip_v
 from relit.io.photo import read_texture
 
-_CHOICES = "Give the image with --texture FILE, or use the shape alone with --shape-only."
+_CHOICES = Message(
+    "Give the image with ",
+    Option("texture"),
+    ", or use the shape alone with ",
+    Option("shape_only"),
+    ".",
+)
 _GREY = 0.5
 
 
@@ -38,7 +44,7 @@ def dress(parts: list[Part], links: Links, given: Array | None) -> tuple[list[Pa
         return [replace(part, colours=_colours(part), uv=None) for part in parts], None
     if any(part.uv is not None and not part.uv_is_implied for part in parts):
         raise InputError(
-            f"{links.name} has texture coordinates, but no texture came with it. {_CHOICES}"
+            f"{links.name} has texture coordinates, but no texture came with it. ", _CHOICES
         )
     return undress(parts), None
 
@@ -50,13 +56,16 @@ def undress(parts: list[Part]) -> list[Part]:
 
 def _apply(parts: list[Part], texture: Array, name: str) -> list[Part]:
     if all(part.uv is None for part in parts):
-        raise InputError(f"{name} has no texture coordinates, so --texture cannot apply to it.")
+        raise InputError(
+            f"{name} has no texture coordinates, so ", Option("texture"), " cannot apply to it."
+        )
     textures = [part.texture for part in parts if part.texture is not None]
     own = {image if isinstance(image, str) else id(image) for image in textures}
     if len(own) > 1:
         raise InputError(
-            f"{name} uses {len(own)} textures, which one --texture cannot replace. "
-            "Put them beside it, or export one GLB file."
+            f"{name} uses {len(own)} textures, which one ",
+            Option("texture"),
+            " cannot replace. Put them beside it, or export one GLB file.",
         )
     parts = [part if part.uv is None else replace(wrap(part), texture=texture) for part in parts]
     largest = max(parts, key=lambda part: (part.uv is not None, len(part.triangles)))
@@ -75,7 +84,7 @@ def _load(parts: list[Part], links: Links) -> list[Part]:
     for link in dict.fromkeys(part.texture for part in parts if isinstance(part.texture, str)):
         if (path := links.find(link)) is None:
             raise InputError(
-                f"{links.name} needs the texture {link!r}, which is missing. {_CHOICES}"
+                f"{links.name} needs the texture {link!r}, which is missing. ", _CHOICES
             )
         images[link] = read_texture(path)
         pixels = sum(image.size // 3 for image in images.values())
@@ -92,8 +101,9 @@ def _share_texture(parts: list[Part], name: str) -> tuple[list[Part], Array]:
     parts = [wrap(part) for part in parts]
     if not any(part.uv is not None and part.texture is not None for part in parts):
         raise InputError(
-            f"{name} has a texture but no texture coordinates. "
-            "Export it with them, or use --shape-only."
+            f"{name} has a texture but no texture coordinates. Export it with them, or use ",
+            Option("shape_only"),
+            ".",
         )
     textures, uvs = [], []
     for part in parts:

@@ -8,8 +8,14 @@ import numpy as np
 
 from relit.arrays import Array, unit
 from relit.io.colour import to_unit_range
-from relit.matching.cca import Projection, fit_cca, fit_kernel_cca
-from relit.matching.cca_baselines import FEATURES, photo_features, relief_features, write_baseline
+from relit.matching.baselines.cca import Projection, fit_cca, fit_kernel_cca
+from relit.matching.baselines.cca_features import (
+    FEATURES,
+    photo_features,
+    relief_features,
+    write_baseline,
+)
+from relit.matching.ranks import rank_one
 from relit.training.depth.examples import Examples
 
 _COMPONENTS = 48
@@ -28,11 +34,14 @@ def paired_features(feature: str, examples: Examples) -> tuple[Array, Array]:
     return np.stack(photos), np.stack(reliefs)[examples.shapes]
 
 
-def rank_one(photos: Array, reliefs: Array, people: Array) -> float:
+def rank_one_by_hundreds(photos: Array, reliefs: Array, people: Array) -> float:
     """The share of photos whose nearest relief is their person's, among 100 people at a time."""
     groups = [people // _GALLERY == group for group in np.unique(people // _GALLERY)]
-    nearest = [people[g][(unit(photos[g]) @ unit(reliefs[g]).T).argmax(1)] for g in groups]
-    return float(np.mean(np.concatenate(nearest) == np.concatenate([people[g] for g in groups])))
+    shares = [
+        rank_one(unit(photos[g]) @ unit(reliefs[g]).T, np.equal.outer(people[g], people[g]))
+        for g in groups
+    ]
+    return float(np.average(shares, weights=[g.sum() for g in groups]))
 
 
 def train_baselines(
@@ -45,7 +54,7 @@ def train_baselines(
         for kind, fit in FITS.items():
             of_photos, of_reliefs = fit(*known)
             write_baseline(folder / f"{feature}-{kind}.npz", of_photos, of_reliefs)
-            figures[f"{feature}-{kind} rank-1"] = rank_one(
+            figures[f"{feature}-{kind} rank-1"] = rank_one_by_hundreds(
                 of_photos(photos), of_reliefs(reliefs), validation.people[validation.shapes]
             )
     return figures

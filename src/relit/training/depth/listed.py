@@ -12,8 +12,10 @@ from relit.io.depth import read_depth, scan_from_depth
 from relit.io.lists import EnrolmentRow
 from relit.io.photo import read_photo
 from relit.io.scan import is_scan, read_scan
-from relit.matching.probe import acquire
+from relit.matching.engine.engine import Engine
+from relit.matching.engine.probe import acquire
 from relit.networks.depth import Crop
+from relit.networks.manifest import ModelFolder
 from relit.shape.frontal import frontal_photo, frontal_render
 from relit.shape.mesh import moved
 from relit.shape.range import SIZE, relief_of, scan_range
@@ -48,6 +50,7 @@ def listed_examples(
 
     def sittings() -> Iterator[tuple[int, Array, list[Array]]]:
         people = 0
+        ModelFolder.from_environment().fetch_required()
         with closing(workers.map(partial(_prepare, name, crop), [*by_subject.values()])) as made:
             for own, faults in tracked(made, "Preparing people", total=len(by_subject)):
                 problems.extend(faults)
@@ -112,5 +115,5 @@ def _sitting(row: EnrolmentRow, crop: Crop) -> Sitting:
 
 def _frontal(row: EnrolmentRow, crop: Crop) -> Array:
     assert row.path is not None
-    probe = acquire(row.path)
+    probe = acquire(row.path, Engine([]))
     return frontal_photo(probe.photo.pixels, probe.found.landmarks, probe.found.view, crop)

@@ -15,7 +15,7 @@ from relit.errors import InputError
 from relit.io.archive import open_arrays, write_arrays
 from relit.training.depth.batches import Batch, Feed
 from relit.training.depth.settings import Settings
-from relit.training.fitting import muon_step
+from relit.training.fitting import Optimiser
 
 Turns = Iterator[dict[str, Tensor]]
 _REPORTS_A_STAGE = 4
@@ -49,38 +49,6 @@ class Learner(nn.Module):
         raise NotImplementedError
 
 
-class _Optimiser:
-    """Muon for hidden convolutions and AdamW for the rest, as in `train_for`."""
-
-    def __init__(self, player: nn.Module) -> None:
-        kinds = nn.Conv2d, nn.ConvTranspose2d
-        self.player = player
-        self.hidden = [
-            m.weight for m in player.modules() if isinstance(m, kinds) and m.bias is None
-        ]
-        self.others = [p for p in player.parameters() if all(p is not h for h in self.hidden)]
-        self.momenta = [torch.zeros_like(each).reshape(len(each), -1) for each in self.hidden]
-        self.adam = torch.optim.AdamW(self.others, betas=(0.9, 0.98), weight_decay=0.03, fused=True)
-        for each in self.others:
-            self.adam.state[each] = {
-                "step": each.new_zeros(()),
-                "exp_avg": torch.zeros_like(each),
-                "exp_avg_sq": torch.zeros_like(each),
-            }
-
-    def state(self) -> list[Tensor]:
-        return self.momenta + [v for each in self.others for v in self.adam.state[each].values()]
-
-    def step(self, loss: Tensor, rate: float) -> None:
-        self.player.zero_grad()
-        loss.backward(inputs=self.hidden + self.others)
-        nn.utils.clip_grad_norm_(self.player.parameters(), 1.0)
-        self.adam.param_groups[0]["lr"] = rate
-        self.adam.step()
-        for weights, momentum in zip(self.hidden, self.momenta, strict=True):
-            muon_step(weights, momentum, rate)
-
-
 @dataclass
 class _Place:
     stage: int = 0
@@ -103,7 +71,7 @@ def fit(
     Each step seeds itself, so a run with a budget of steps ends the same however often it stops.
     """
     stages = learner.stages()
-    optimisers = [[_Optimiser(player) for player in stage.players] for stage in stages]
+    optimisers = [[Optimiser(player, decay=0.03) for player in stage.players] for stage in stages]
     state = list(learner.state_dict().values())
     state += [tensor for players in optimisers for each in players for tensor in each.state()]
     place, run = _Place(), asdict(settings) | {"list": training.digest}

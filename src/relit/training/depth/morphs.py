@@ -28,10 +28,10 @@ from relit.training import degrade
 from relit.training.depth.batches import Batch, Feed
 from relit.training.depth.examples import Examples
 from relit.training.depth.renders import landmark_errors
-from relit.training.library import HEAD_MARGIN
 from relit.training.portraits import SIZE as PORTRAIT_SIZE
 from relit.training.portraits import Studio, random_pose
-from relit.training.template import uv_of
+from relit.training.real_faces import HEAD_MARGIN
+from relit.training.unwrap import uv_of
 
 _POSES, _LIGHTS, _SKINS = 200, 300, 1500
 _RENDER_SHARE = 1 / 4

@@ -9,8 +9,8 @@ from relit.training.depth.examples import Examples
 from relit.training.depth.renders import draw_examples
 from relit.training.depth.settings import Settings
 from relit.training.heads import Heads
-from relit.training.library import Library
 from relit.training.portraits import Studio
+from relit.training.real_faces import RealFaces
 
 _SHARES = {"two-stream": 0.45, "cgan": 0.37, "cross-encoder": 0.18}
 VALIDATION_PEOPLE = 400
@@ -23,7 +23,7 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("heads", type=Path, help="ICT-FaceKit's ict.npz")
-    parser.add_argument("library", type=Path, help="made by relit.training.library")
+    parser.add_argument("library", type=Path, help="made by relit.training.real_faces")
     parser.add_argument("out", type=Path, help="a run that was stopped goes on from here")
     parser.add_argument("--draw", type=float, default=360, metavar="SECONDS")
     parser.add_argument("--train", type=float, default=1000, metavar="SECONDS")
@@ -47,7 +47,7 @@ def main() -> None:
     parts = examples.split(min(VALIDATION_PEOPLE, examples.person_count // 5), options.seed)
     if options.baselines:
         print(train_baselines(*parts, options.out, print))
-    studio = Studio(Heads.load(options.heads), Library.load(options.library))
+    studio = Studio(Heads.load(options.heads), RealFaces.load(options.library))
     feeding = partial(MorphingFeed, studio=studio, people=options.people)
     for name in options.networks:
         settings = Settings(

@@ -14,6 +14,7 @@ from numpy.random import Generator
 
 from relit.arrays import Array
 from relit.io.colour import to_unit_range
+from relit.lighting.poor_camera import smooth_noise
 from relit.shape.frontal import frontal_photo
 from relit.shape.grid import grid_normals, resample, sample_uv
 from relit.shape.landmarks import Landmarks, fit_view
@@ -22,8 +23,8 @@ from relit.shape.range import placed, placement, relief_of, z_buffer
 from relit.shape.template import layout, template
 from relit.training.depth.examples import Examples
 from relit.training.heads import Heads
-from relit.training.library import Library
-from relit.training.portraits import SIZE, Portrait, Studio, random_pose, smooth_noise
+from relit.training.portraits import SIZE, Portrait, Studio, random_pose
+from relit.training.real_faces import RealFaces
 
 PHOTOS_A_HEAD = 2
 _TEXTURES_IN_USE = 16
@@ -65,7 +66,7 @@ def _draw(
     heads: Path, library: Path, seconds: float, size: int, seed: int, worker: int
 ) -> Examples:
     cv2.setNumThreads(0)
-    studio = Studio(Heads.load(heads), Library.load(library))
+    studio = Studio(Heads.load(heads), RealFaces.load(library))
     random, end = np.random.default_rng([seed, worker]), monotonic() + seconds
     looks = [studio.character(random) for _ in range(_TEXTURES_IN_USE)]
 

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relit.matching.cca import fit_cca
+from relit.matching.baselines.cca import fit_cca
+from relit.matching.ranks import rank_one
 from relit.networks.depth import PHOTO_STREAM, RANGE_STREAM
 from relit.training.depth.batches import Batch, Feed, spoil_reliefs
 from relit.training.depth.layers import Stream
@@ -80,8 +81,9 @@ class TwoStreamLearner(Learner):
             wanted = self._coded(batch)
             heads = self.photo_head(photo[0]), self.range_head(relief[0])
             gaps = [(each[:, :_COMPONENTS] - wanted).norm() / wanted.norm() for each in heads]
-            right = batch.people[scores.argmax(1)] == batch.people
-            figures.append([len(right), *map(float, (*gaps, right.float().mean()))])
+            same = batch.people[:, None] == batch.people
+            right = rank_one(scores.numpy(force=True), same.numpy(force=True))
+            figures.append([len(same), *map(float, gaps), right])
         counts, *columns = np.transpose(figures)
         names = "2D shape error", "2.5D shape error", "2D/2.5D rank-1"
         return dict(zip(names, np.average(columns, 1, counts).tolist(), strict=True))

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from relit.arrays import Array, floats
+from relit.geometry.window import Window, crop, inside_photo
 from relit.io.colour import to_grey
-from relit.networks.crop import Window, crop, inside_photo
 from relit.networks.restorer import RISE_MM, SIDE_MM, restore
 from relit.shape.face import Face
 from relit.shape.finder import FoundFace

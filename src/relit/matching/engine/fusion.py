@@ -12,10 +12,9 @@ from functools import cache
 import numpy as np
 
 from relit.arrays import Array
-from relit.matching import evidence
-from relit.matching.evidence import Figures
-from relit.matching.pair import Pair
-from relit.matching.person import Person
+from relit.matching.engine import evidence
+from relit.matching.engine.evidence import Figures
+from relit.matching.engine.pair import Pair
 from relit.networks.runtime import ASSETS
 
 FUSION_FILE = ASSETS / "fusion.json"
@@ -64,16 +63,16 @@ def condition_terms(conditions: Array, usual: Array, spread: Array) -> Array:
     return np.concatenate([np.ones((*standard.shape[:-1], 1)), standard], -1)
 
 
-def stages_for(person: Person) -> tuple[str, ...]:
-    if person.face.texture is None:
+def stages_for(pair: Pair) -> tuple[str, ...]:
+    if not pair.person.textured:
         return ("shape",)
-    return CASCADE if person.embeddings else ("no embedding",)
+    return CASCADE if pair.probe.engine.embedders else ("no embedding",)
 
 
 def fuse(pair: Pair) -> float:
     """The log of how much likelier the evidence is for one person than for two; NaN if none."""
     figures: Figures = {}
-    for name in stages_for(pair.person):
+    for name in stages_for(pair):
         for measure in STAGES[name]:
             figures |= measure(pair)
         if not np.isfinite(list(figures.values())).all():

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from relit.arrays import Array, kernel
-from relit.matching.portrait import Portrait
+from relit.matching.engine.portrait import Portrait
 from relit.shape.face import Face
 from relit.shape.grid import grid_uv, resample
 from relit.shape.landmarks import View

@@ -5,21 +5,26 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from relit.errors import NotAcquiredError
-from relit.gallery.results import Candidate, Identification, Verification
+from relit.matching.decisions.results import Candidate, Identification, Verification
+from relit.matching.engine.engine import Engine
+from relit.matching.engine.pair import Pair
 from relit.matching.matchers import matcher_named, score_scale
-from relit.matching.pair import Pair
 from relit.matching.thresholds import Tail, check_rate, check_support, rate_per_comparison
 
 
 @dataclass(frozen=True)
 class Judge:
-    """A matcher's name, and the impostor tails by score scale."""
+    """A matcher's name, its engine, and the impostor tails by score scale."""
 
     matcher: str
+    engine: Engine
     tails: Mapping[str, Tail]
 
     def __post_init__(self) -> None:
         matcher_named(self.matcher)
+
+    def scale(self, *, textured: bool) -> str:
+        return score_scale(self.matcher, self.engine, textured=textured)
 
     def score(self, pair: Pair) -> float:
         """A finite score, or `NotAcquiredError`."""
@@ -39,7 +44,7 @@ class Judge:
         return self.tails[scale].threshold(fmr)
 
     def verify(self, subject: str, pair: Pair, fmr: float) -> Verification:
-        scale = score_scale(self.matcher, pair.person)
+        scale = self.scale(textured=pair.person.textured)
         found = Candidate(subject, self.score(pair), self.threshold(scale, fmr))
         reason = uncalibrated(scale) if found.threshold is None else None
         return Verification(
@@ -60,9 +65,9 @@ class Judge:
             try:
                 score = self.score(pair)
             except NotAcquiredError as error:
-                reason = reason or str(error)
+                reason = reason or error.message
                 continue
-            scale = score_scale(self.matcher, pair.person)
+            scale = self.scale(textured=pair.person.textured)
             if tail := self.tails.get(scale):
                 ranked.append((tail.rarity(score), Candidate(subject, score, tail.threshold(rate))))
                 extrapolated |= not tail.supports(rate)

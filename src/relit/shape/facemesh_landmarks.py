@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from relit.arrays import Array
-from relit.networks.crop import Window
+from relit.geometry.window import Window
 from relit.networks.facemesh import facemesh
 from relit.shape.grid import grid_normals, resample, sample_uv
 from relit.shape.landmarks import Landmarks, rough_view

@@ -10,7 +10,7 @@ import numpy as np
 from relit.arrays import Array, unit
 from relit.io.archive import open_arrays, write_arrays
 from relit.io.colour import to_grey
-from relit.matching.cca import Projection
+from relit.matching.baselines.cca import Projection
 from relit.matching.descriptors import DESCRIPTORS
 from relit.shape.grid import resample
 from relit.shape.range import frame_mask, mean_range, range_mask

@@ -77,14 +77,3 @@ def inside_photo(shape: tuple[int, ...], window: Window, size: int) -> Array:
     corners = np.array([[0.25, 0.25], [right, 0.25], [right, bottom], [0.25, bottom]])
     outline = np.round(transform_points(window.to_crop(size), corners)).astype(np.int32)
     return cv2.fillConvexPoly(mask, outline, 1.0)
-
-
-def brighten(image: Array) -> Array:
-    """Stretch and gamma-lift a dark float image to the exposure that stock networks expect."""
-    lit = image[::2, ::2, 1]
-    lit = lit[lit > 0]
-    if lit.size == 0:
-        return image
-    middle, top = np.quantile(lit, [0.5, 0.995])
-    gamma = np.clip(np.log(0.45) / np.log(np.clip(middle / top, 0.01, 0.99)), 0.4, 1)
-    return cv2.pow(np.minimum(image * np.float32(1 / top), 1), float(gamma))

@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 
 from relit.arrays import Array, floats
+from relit.matching.engine.likeness import Likeness
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.person import aligned_render
+from relit.matching.engine.probe import Probe
+from relit.matching.engine.registration import register, register_restored
 from relit.matching.gs import global_similarity
-from relit.matching.likeness import Likeness
-from relit.matching.pair import Pair
-from relit.matching.person import aligned_render
-from relit.matching.probe import Probe
-from relit.matching.registration import register, register_restored
-from relit.networks.embedding import Embedder, embedder
+from relit.networks.embedding import Embedder
 from relit.shape.face import Face
 from relit.shape.surface import MESH_SIZE
 
@@ -48,7 +48,7 @@ def photo_conditions(pair: Pair) -> Figures:
 
 def embedded(pair: Pair) -> Figures:
     """The embedding of the photo as it is."""
-    return _cosines("plain", pair.probe.embedding, pair)
+    return _cosines("plain", pair.probe.embedding(pair.probe.engine.embedders[-1]), pair)
 
 
 def restored_embedded(pair: Pair) -> Figures:
@@ -57,7 +57,9 @@ def restored_embedded(pair: Pair) -> Figures:
     change = np.log((probe.restored.grey + 0.02) / (probe.small.grey + 0.02))[_MIDDLE].std()
     return _cosines("restored", probe.restored_embedding, pair) | {
         "restored change": float(change),
-        "restored steadiness": float(probe.embedding @ probe.restored_embedding),
+        "restored steadiness": float(
+            probe.embedding(probe.engine.embedders[-1]) @ probe.restored_embedding
+        ),
     }
 
 
@@ -83,9 +85,8 @@ def posed(pair: Pair) -> Figures:
 
 
 def _cosines(name: str, vector: Array, pair: Pair) -> Figures:
-    enrolled, embed = pair.person.embeddings, embedder()
-    assert enrolled is not None
-    assert embed is not None
+    embed = pair.probe.engine.embedders[-1]
+    enrolled = pair.person.embeddings[embed.identity]
     anybody = _anybody(embed)
     return {
         f"{name} cosine": float(vector @ enrolled.overall),

@@ -1,5 +1,6 @@
 """One probe and one enrolled person, with the work that matchers share done at most once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,10 +8,10 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.lighting.relight import relight
-from relit.matching.likeness import Likeness
-from relit.matching.person import Person
-from relit.matching.probe import Probe
-from relit.matching.registration import register
+from relit.matching.engine.likeness import Likeness
+from relit.matching.engine.person import Person
+from relit.matching.engine.probe import Probe
+from relit.matching.engine.registration import register
 from relit.shape.landmarks import View
 from relit.shape.lift import Lifted
 from relit.shape.photofit import lift_view
@@ -45,3 +46,6 @@ class Pair:
         """The person's (256, 256, 3) texture under the probe's light."""
         face, to_camera = self.person.face, self.view.pose.to_camera
         return relight(face.colours(), self.lifted.texture, self.weights, face.surface, to_camera)
+
+
+Matcher = Callable[[Pair], float]

@@ -11,11 +11,11 @@ from typing import Literal
 from relit.errors import NotAcquiredError
 from relit.gallery.entries import UnknownSubjectError
 from relit.gallery.gallery import Gallery
-from relit.gallery.people import CACHED_PEOPLE
+from relit.gallery.roster import CACHED_PEOPLE
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.person import Person
+from relit.matching.engine.probe import acquire
 from relit.matching.matchers import score_scale
-from relit.matching.pair import Pair
-from relit.matching.person import Person
-from relit.matching.probe import acquire
 from relit.shape.face import Face
 
 
@@ -37,7 +37,7 @@ def decide(
         try:
             gallery.judge(matcher).score(Pair(acquire(photo, face=face), _stand_in(subject)))
         except NotAcquiredError as error:
-            return Decision("not_acquired", str(error))
+            return Decision("not_acquired", error.message)
         return Decision("no_match")
     # The reason for a failed match would tell what kind of template there is.
     return Decision(result.decision, result.reason if result.decision == "not_acquired" else None)

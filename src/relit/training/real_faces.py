@@ -1,7 +1,7 @@
 """Real faces for training: head textures to paint on synthetic heads, and labelled photos.
 
-`python -m relit.training.library DATA OUT` reads the London and Pointing'04 sets. It takes every
-second person of each, so that the others can measure what is trained. The labels are the
+`python -m relit.training.real_faces DATA OUT` reads the London and Pointing'04 sets. It leaves out
+every fourth person of each, so that the others can measure what is trained. The labels are the
 model's own: the template fitted to landmarks in all of a person's photos at once.
 """
 
@@ -14,15 +14,15 @@ import numpy as np
 from PIL import Image
 
 from relit.arrays import Array, unit
+from relit.geometry.window import crop, inside_photo
 from relit.io.colour import to_integers
-from relit.networks.crop import crop, inside_photo
 from relit.shape.grid import fill_gaps
 from relit.shape.landmarks import Landmarks, View, fit_identity
 from relit.shape.lift import lift, merge
 from relit.shape.raster import vertex_normals
 from relit.shape.template import layout
 from relit.training.heads import Heads
-from relit.training.template import unwrap
+from relit.training.unwrap import unwrap
 
 HEAD_MARGIN = 0.25
 """How far a head texture reaches past the template's UV, to cover the ears, scalp and neck."""
@@ -32,30 +32,34 @@ _SETS = ("london", "pointing")
 
 
 @dataclass(frozen=True)
-class Library:
+class RealFaces:
     """`textures` (T, 384, 384, 3) with the `expressions` (T, E) that they show, and `photos`
-    (P, 288, 288, 4), whose alpha marks the frame, with their dense `landmarks` (P, N, 2)."""
+    (P, 288, 288, 4), whose alpha marks the frame, with their dense `landmarks` (P, N, 2) and
+    the numbers of their `owners` (P,)."""
 
     textures: Array
     expressions: Array
     photos: Array
     landmarks: Array
+    owners: Array
 
     @classmethod
-    def load(cls, folder: Path) -> "Library":
+    def load(cls, folder: Path) -> "RealFaces":
         def images(prefix: str, mode: str) -> Array:
             paths = sorted(folder.glob(f"{prefix}*.webp"))
             return np.stack([np.asarray(Image.open(path).convert(mode)) for path in paths])
 
         with np.load(folder / "labels.npz") as labels:
             textures, photos = images("head", "RGB"), images("photo", "RGBA")
-            return cls(textures, labels["expressions"], photos, labels["landmarks"])
+            return cls(
+                textures, labels["expressions"], photos, labels["landmarks"], labels["owners"]
+            )
 
 
 def training_people(folder: Path) -> list[str]:
     """The people of a set whom relit's networks learn from."""
     people = sorted(path.name for path in folder.iterdir() if path.is_dir())
-    return people[::2] if folder.name in _SETS else []
+    return [p for i, p in enumerate(people) if i % 4 != 3] if folder.name in _SETS else []
 
 
 def _head_texture(heads: Heads, identity: Array, photos: list[tuple[Array, View]]) -> Array:
@@ -88,11 +92,13 @@ def make_library(data: Path, out: Path, label: Callable[[Array], Landmarks | Non
     out.mkdir(parents=True)
     expressions: list[Array] = []
     landmarks: list[Array] = []
+    owners: list[int] = []
 
     def save(name: str, image: Array) -> None:
         Image.fromarray(to_integers(image)).save(out / f"{name}.webp", quality=95)
 
-    for person in _labelled_people(data, label):
+    for owner, person in enumerate(_labelled_people(data, label)):
+        owners += [owner] * len(person)
         identity, views = fit_identity([marks for _, _, marks in person])
         sittings: dict[bool, list[tuple[Array, View]]] = {}
         for (path, pixels, _), view in zip(person, views, strict=True):
@@ -110,16 +116,17 @@ def make_library(data: Path, out: Path, label: Callable[[Array], Landmarks | Non
             chosen = [photos[i] for i in np.unique(np.linspace(0, len(photos) - 1, 7).astype(int))]
             save(f"head{len(expressions):05}", _head_texture(heads, identity, chosen))
             expressions.append(min(chosen, key=lambda photo: photo[1].pose.turn)[1].expression)
-    np.savez(out / "labels.npz", expressions=expressions, landmarks=np.array(landmarks)[..., :2])
+    marks = np.array(landmarks)[..., :2]
+    np.savez(out / "labels.npz", expressions=expressions, landmarks=marks, owners=owners)
 
 
 def _stock_landmarks(pixels: Array) -> Landmarks | None:
     """Label with FaceMesh alone, which serves until there is a first network of relit's own."""
+    from relit.geometry.window import Window
     from relit.networks.blazeface import propose
-    from relit.networks.crop import Window
     from relit.networks.manifest import NEAR_DETECTOR
+    from relit.shape.facemesh_landmarks import facemesh_landmarks
     from relit.shape.landmarks import fit_view
-    from relit.shape.stock import facemesh_landmarks
 
     height, width = pixels.shape[:2]
     frame = Window(width / 2, height / 2, max(width, height))

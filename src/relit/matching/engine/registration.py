@@ -10,9 +10,9 @@ import numpy as np
 from relit.arrays import Array, floats, kernel
 from relit.io.colour import to_grey
 from relit.lighting.relight import FIT_SIZE, Relighting, estimate_relighting
-from relit.matching.likeness import Likeness, draw_likeness
-from relit.matching.portrait import Portrait
-from relit.matching.probe import Probe
+from relit.matching.engine.likeness import Likeness, draw_likeness
+from relit.matching.engine.portrait import Portrait
+from relit.matching.engine.probe import Probe
 from relit.shape.face import Face
 from relit.shape.grid import sample
 from relit.shape.landmarks import View, fit_view, landmark_equations, solve_step

@@ -1,20 +1,23 @@
 """A photo made ready to be compared: its face found, and what every candidate shares computed."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from relit.arrays import Array
-from relit.errors import InputError, ModelError, NotAcquiredError
+from relit.errors import InputError, NotAcquiredError
+from relit.geometry.window import crop
 from relit.io.depth import Camera
 from relit.io.files import PathLike
 from relit.io.landmarks import read_landmarks
 from relit.io.photo import Photo, PhotoLike, read_photo
-from relit.matching.portrait import Portrait
+from relit.matching.engine.engine import Engine
+from relit.matching.engine.portrait import Portrait
 from relit.networks import embedding, restorer
-from relit.networks.crop import brighten, crop
+from relit.networks.embedding import Embedder
+from relit.networks.exposure import brighten
 from relit.shape.finder import FoundFace, find_faces, follow, look, pick_face, steady_landmarks
 from relit.shape.landmarks import Landmarks, View, fit_view
 from relit.shape.template import layout
@@ -34,6 +37,8 @@ class Probe:
 
     photo: Photo
     found: FoundFace
+    engine: Engine
+    _vectors: dict[object, Array] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def small(self) -> Portrait:
@@ -55,13 +60,16 @@ class Probe:
         """The (112, 112, 3) crop that 2D recognisers take."""
         return _aligned(self.photo.pixels, self.found.landmarks, self.found.view)
 
-    @cached_property
-    def embedding(self) -> Array:
-        return _embed(self.aligned)
+    def embedding(self, embed: Embedder) -> Array:
+        if embed not in self._vectors:
+            self._vectors[embed] = embed(brighten(self.aligned))
+        return self._vectors[embed]
 
     @cached_property
     def restored_embedding(self) -> Array:
-        return _embed(_aligned(self.restored.image, self.restored.landmarks, self.restored.view))
+        return self.engine.embedders[-1](
+            brighten(_aligned(self.restored.image, self.restored.landmarks, self.restored.view))
+        )
 
 
 def _aligned(pixels: Array, landmarks: Landmarks, view: View) -> Array:
@@ -69,15 +77,9 @@ def _aligned(pixels: Array, landmarks: Landmarks, view: View) -> Array:
     return crop(pixels, window, embedding.SIZE)
 
 
-def _embed(face: Array) -> Array:
-    embed = embedding.embedder()
-    if embed is None:
-        raise ModelError("this needs the embedding; run `relit models --fetch`")
-    return embed(brighten(face))
-
-
 def acquire(
     photo: PhotoLike,
+    engine: Engine,
     *,
     face: int | None = None,
     landmarks: Array | PathLike | None = None,
@@ -103,7 +105,7 @@ def acquire(
         found = replace(found, landmarks=replace(found.landmarks, focal=focal))
     if found.window.side < _FEWEST_PIXELS_ACROSS:
         raise NotAcquiredError(f"the face in {read.name} is too small to tell; move closer")
-    return Probe(read, found)
+    return Probe(read, found, engine)
 
 
 def read_faces(photo: PhotoLike) -> tuple[Photo, list[FoundFace]]:

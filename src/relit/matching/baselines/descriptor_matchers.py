@@ -10,14 +10,14 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError
+from relit.geometry.window import Window, crop, transform_points
 from relit.io.colour import to_grey, to_integers
 from relit.lighting.deshadow import DEFAULT_METHOD, remove_shadows
 from relit.lighting.normalisers import NORMALISERS
 from relit.matching.descriptors import DESCRIPTORS
-from relit.matching.pair import Pair
-from relit.matching.probe import Probe
+from relit.matching.engine.pair import Pair
+from relit.matching.engine.probe import Probe
 from relit.networks import embedding
-from relit.networks.crop import Window, crop, transform_points
 from relit.shape.face import Face
 from relit.shape.finder import FoundFace
 from relit.shape.landmarks import Landmarks, View

@@ -1,0 +1,1 @@
+"""From scores to answers, at a stated rate of false matches."""

@@ -1,0 +1,1 @@
+"""The default matcher: probes and people, registration, evidence and its fusion."""
