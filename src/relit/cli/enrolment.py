@@ -18,7 +18,7 @@ def enroll(
     subject: Annotated[str | None, typer.Argument(help="The person's name.")] = None,
     files: Annotated[list[Path] | None, typer.Argument(help="A scan, photos, or both.")] = None,
     listed: Annotated[
-        Path | None, typer.Option("--list", help="A CSV of subject,path[,depth,fx,fy,cx,cy].")
+        Path | None, typer.Option("--list", help="A CSV of subject,path[,depth,fx,fy,cx,cy,consent,expires].")
     ] = None,
     texture: Annotated[Path | None, typer.Option(help="The scan's texture image.")] = None,
     depth: Annotated[Path | None, typer.Option(help="A depth image aligned to the photo.")] = None,
@@ -30,7 +30,7 @@ def enroll(
     replace: Annotated[bool, typer.Option("--replace", help="Enrol a known name anew.")] = False,
     consent: Annotated[str | None, typer.Option(help="A note of how the person agreed.")] = None,
     expires: Annotated[
-        str | None, typer.Option(metavar="DATE", help="When to erase them, such as 2031-12-31.")
+        str | None, typer.Option(metavar="DATE", help="When to erase them, such as 2031-12-31, or never.")
     ] = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -44,7 +44,7 @@ def enroll(
     single = options.given(texture=texture, depth=depth, face=face)
     if subject is not None and listed is None and scheduler is None:
         entry = people.enroll(subject, *files or (), **single, **common)
-        say(f"Enrolled {entry.subject}" + ("" if entry.textured else f" {_BARE}"))
+        say("; ".join([f"Enrolled {entry.subject}" + f" {_BARE}" * (not entry.textured), *entry.terms]))
         return
     if listed is None or subject is not None or single:
         raise InputError(
@@ -55,6 +55,9 @@ def enroll(
     from relit.workflows.parallel import Workers
 
     result = enroll_list(people, listed, workers=Workers(jobs, scheduler), **common)
+    for entry in result.entries:
+        if entry.expires:
+            say(f"{entry.subject}: {entry.terms[0]}")
     bare = sum(not entry.textured for entry in result.entries)
     enrolled = counted(len(result.entries), "subject")
     aside = f" ({bare:,} {_BARE})" if bare else ""
@@ -74,10 +77,9 @@ def list_people(
             entry.subject,
             "textured" if entry.textured else "shape only",
             f"enrolled {entry.enrolled:%Y-%m-%d}",
-            f"expires {entry.expires:%Y-%m-%d %H:%M} UTC" if entry.expires else None,
-            entry.consent and f"consent: {entry.consent}",
+            *entry.terms,
         ]
-        say("\t".join(filter(None, cells)))
+        say("\t".join(cells))
 
 
 def remove(

@@ -9,6 +9,7 @@ import relit
 from relit.cli import options
 from relit.cli.output import Status, say, say_json
 from relit.errors import InputError
+from relit.io.files import shown
 
 if TYPE_CHECKING:
     from relit.matching.decisions.results import Identification
@@ -77,7 +78,7 @@ def identify(
             if not json:
                 _describe(photo, result)
         if json:
-            say_json({"path": photo, **fields})
+            say_json({"path": shown(photo), **fields})
         statuses.append(Status[str(fields["decision"]).upper()])
     raise typer.Exit(max(statuses, key=_GRAVITY.index))
 

@@ -12,10 +12,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from relit.errors import InputError
 from relit.evaluation import charts
 from relit.evaluation.summary import Part, Summary, summarise
-from relit.io.files import PathLike, write_file
+from relit.io.files import FileKind, PathLike, write_file
 from relit.io.lists import read_groups
 from relit.io.scores import read_scores
 from relit.matching.thresholds import trials_needed
+
+_PAGE = FileKind("a web page", rb"(?i)\s*<(!doctype )?html")
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def make_report(
             )
     report = Report(fmr, systems)
     if output is not None:
-        write_file(output, report.to_html().encode(errors="replace"))
+        write_file(output, report.to_html().encode(errors="replace"), kind=_PAGE)
     return report
 
 

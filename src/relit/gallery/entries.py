@@ -3,11 +3,14 @@
 import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import Any
+from typing import Any, TypeAlias
 
-from relit.errors import GalleryError, InputError
+from relit.errors import GalleryError, InputError, Option
 
 _LONGEST_SUBJECT, _LONGEST_CONSENT = 200, 2000
+NEVER = "never"
+"""The expiry that lifts an earlier one, when a person is enrolled anew."""
+Expiry: TypeAlias = datetime | date | str | None
 
 
 class UnknownSubjectError(GalleryError):
@@ -31,6 +34,12 @@ class Entry:
     @property
     def has_expired(self) -> bool:
         return self.expires is not None and self.expires <= datetime.now(UTC)
+
+    @property
+    def terms(self) -> list[str]:
+        """The expiry and the consent in words, as they were understood."""
+        expiry = self.expires and f"expires {self.expires:%Y-%m-%d %H:%M} UTC"
+        return [each for each in (expiry, self.consent and f"consent: {self.consent}") if each]
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON holds them."""
@@ -60,9 +69,9 @@ def consent_note(consent: str | None) -> str | None:
     return None if consent is None else _line(consent, "A note of consent", _LONGEST_CONSENT)
 
 
-def expiry_time(expires: datetime | date | str | None) -> datetime | None:
+def expiry_time(expires: Expiry) -> datetime | None:
     """Read a moment to come. A date means its start, and a time with no zone is in UTC."""
-    if expires is None:
+    if expires is None or str(expires).strip().lower() == NEVER:
         return None
     try:
         moment = datetime.fromisoformat(str(expires).strip())
@@ -85,3 +94,30 @@ def _line(text: str, what: str, longest: int) -> str:
     if any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text):
         raise InputError(f"{what} is one line without control characters, not {text!r}.")
     return text
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The consent and the expiry that come with an enrolment. What is not given stays as it was."""
+
+    consent: str | None = None
+    expires: Expiry = None
+
+    def __post_init__(self) -> None:
+        consent_note(self.consent)
+        expiry_time(self.expires)
+
+    def entry(self, subject: str, *, textured: bool, earlier: Entry | None = None) -> Entry:
+        consent, expires = consent_note(self.consent), expiry_time(self.expires)
+        if earlier and consent is None:
+            consent = earlier.consent
+        if earlier and self.expires is None:
+            if earlier.has_expired:
+                raise InputError(
+                    f"{subject!r} has expired. To enrol them anew, give ",
+                    Option("expires"),
+                    f" a new date, or {NEVER!r}.",
+                )
+            expires = earlier.expires
+        now = datetime.now(UTC).replace(microsecond=0)
+        return Entry(subject, now, textured, consent, expires)

@@ -16,6 +16,8 @@ from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError, Option
 from relit.gallery.entries import (
     Entry,
+    Expiry,
+    Terms,
     UnknownSubjectError,
     consent_note,
     expiry_time,
@@ -83,17 +85,15 @@ class Gallery:
         face: int | None = None,
         replace: bool = False,
         consent: str | None = None,
-        expires: datetime | date | str | None = None,
+        expires: Expiry = None,
     ) -> Entry:
         """Enrol from a scan, from `depth` with its `camera` and photo, or from photos.
 
-        `consent` is a note of how the person agreed. At `expires` they are erased.
+        `consent` is a note of how the person agreed. At `expires` they stop matching, and a day
+        later they are erased. With `replace`, both stay as they were unless given.
         """
-        subject, consent, expires = (
-            subject_name(subject),
-            consent_note(consent),
-            expiry_time(expires),
-        )
+        subject = subject_name(subject)
+        Terms(consent, expires)
         if not replace:
             self.store.check_vacant(subject)
         person = Sources(files, texture, depth, as_camera(camera), shape_only, face).person(
@@ -113,7 +113,7 @@ class Gallery:
         face: int | None = None,
         replace: bool = False,
         consent: str | None = None,
-        expires: datetime | date | str | None = None,
+        expires: Expiry = None,
     ) -> Entry:
         """Enrol from (file name, content) pairs that may come from anyone. No file is opened."""
         contents = [content for _, content in files] + [texture or b"", depth or b""]
@@ -139,13 +139,12 @@ class Gallery:
         *,
         replace: bool = False,
         consent: str | None = None,
-        expires: datetime | date | str | None = None,
+        expires: Expiry = None,
     ) -> Entry:
         """Store a person whom `relit.gallery.enrolment` has made."""
-        now, textured = datetime.now(UTC).replace(microsecond=0), person.textured
-        entry = Entry(
-            subject_name(subject), now, textured, consent_note(consent), expiry_time(expires)
-        )
+        subject = subject_name(subject)
+        earlier = self.store.entry(subject) if replace else None
+        entry = Terms(consent, expires).entry(subject, textured=person.textured, earlier=earlier)
         card = self.roster.signed(Card(entry, "", np.empty(0)), person)
         self.store.add([(card, person.to_bytes())], models=self.engine.models, replacing=replace)
         return entry
@@ -174,7 +173,7 @@ class Gallery:
             pair = Pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
             result = judge.verify(subject, pair, fmr)
             if explain is not None:
-                write_photo(explain, Explanation.of(result, pair).picture())
+                write_photo(explain, Explanation.of(result, pair).picture(), private=True)
         except NotAcquiredError as error:
             return Verification("not_acquired", subject, None, threshold, error.message)
         return result
@@ -241,7 +240,7 @@ class Gallery:
             Pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
         )
         if output:
-            write_photo(output, picture)
+            write_photo(output, picture, private=True)
         return picture
 
     def export(self, subject: str, output: PathLike | None = None) -> Scan:

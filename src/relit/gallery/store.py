@@ -1,6 +1,7 @@
 """People in the database: a small card for each, which searches read, and a large record."""
 
 import json
+import logging
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from relit.arrays import Array
-from relit.errors import GalleryError
+from relit.errors import GalleryError, Option
 from relit.gallery.database import PAGE_BYTES, Database
 from relit.gallery.entries import AlreadyEnrolledError, Entry, UnknownSubjectError
 from relit.gallery.seal import BrokenSealError
@@ -21,6 +22,8 @@ from relit.gallery.seal import BrokenSealError
 # Only the start of a record is ever moved so, and this keeps everything else out of that part.
 _PADDING = bytes(PAGE_BYTES)
 _CARDS_A_TRANSACTION = 2000
+_SECOND_LOOK_SECONDS = 24 * 3600
+_log = logging.getLogger("relit")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -37,7 +40,7 @@ class Store:
     """Every method is atomic, and safe beside other threads and processes."""
 
     def __init__(self, path: Path, key: bytes | None = None) -> None:
-        self.database = Database(path, key)
+        self.database, self._said_stuck = Database(path, key), False
 
     def add(
         self,
@@ -52,19 +55,26 @@ class Store:
         with self.database.transaction(write=True) as connection:
             for card, record in people:
                 if earlier := self._find(connection, card.entry.subject):
-                    if not replacing and not earlier.entry.has_expired:
-                        raise self._taken(card.entry.subject)
+                    if not replacing:
+                        raise self._taken(earlier.entry)
                     _delete(connection, earlier.id)
                 self._insert(connection, card, record)
             known = self.database.settings.get("models", {})
             if not models.keys() <= known.keys():
                 self.database.change_setting(connection, "models", {**known, **models})
 
+    def entry(self, subject: str) -> Entry | None:
+        """Whoever has this name, even if they have expired and wait to be erased."""
+        if not self.database.exists():
+            return None
+        self.purge()
+        with self.database.transaction() as connection:
+            card = self._find(connection, subject)
+        return card.entry if card else None
+
     def check_vacant(self, subject: str) -> None:
-        if self.database.exists():
-            with suppress(UnknownSubjectError):
-                self.card(subject)
-                raise self._taken(subject)
+        if entry := self.entry(subject):
+            raise self._taken(entry)
 
     def remove(self, subject: str) -> Card:
         with self.database.transaction(write=True) as connection:
@@ -75,13 +85,46 @@ class Store:
         return card
 
     def purge(self) -> None:
-        """Erase whoever has expired. Where the file cannot be written, they are only hidden."""
+        """Erase those who have expired, if they were also seen to have a day or more ago.
+
+        So one run with a wrong clock loses nobody. They are hidden from the first moment.
+        """
         with self.database.transaction() as connection:
-            due = self._select(connection, "expires <= ?", [time.time()])
-        if expired := [card.id for card in due if card.entry.has_expired]:
-            with suppress(GalleryError), self.database.transaction(write=True) as connection:
-                for each in expired:
-                    _delete(connection, each)
+            due, sightings = self._overdue(connection)
+            if not due and sightings == self.database.settings.get("sightings", []):
+                return
+        try:
+            with self.database.transaction(write=True) as connection:
+                due, sightings = self._overdue(connection)
+                noted = self.database.settings.get("sightings", [])
+                for card in due:
+                    _delete(connection, card.id)
+                self.database.change_setting(connection, "sightings", sightings)
+        except GalleryError as error:
+            if not self._said_stuck:
+                _log.warning("Expired people are hidden, but cannot be erased. %s", error)
+            self._said_stuck = True
+            return
+        for card in due:
+            _log.warning("Erased %r, who expired on %s", card.entry.subject, card.entry.expires)
+        if set(sightings) - set(noted):
+            _log.warning(
+                "By this clock (%s UTC), someone in %s has expired. They no longer match, and "
+                "will be erased a day from now.",
+                time.strftime("%Y-%m-%d %H:%M", time.gmtime(sightings[-1])),
+                self.database.path,
+            )
+
+    def _overdue(self, connection: sqlite3.Connection) -> tuple[list[Card], list[float]]:
+        """Who is to be erased now, and the times at which the others were first seen expired."""
+        now = time.time()
+        # A sighting that lies in the future was made by a wrong clock.
+        seen = [each for each in self.database.settings.get("sightings", []) if each <= now]
+        ripe = max((each for each in seen if each <= now - _SECOND_LOOK_SECONDS), default=0)
+        due = [c for c in self._select(connection, "expires <= ?", [ripe]) if c.entry.has_expired]
+        query = "SELECT 1 FROM cards WHERE expires > ? AND expires <= ?"
+        fresh = connection.execute(query, [max(seen, default=0), now]).fetchone()
+        return due, [each for each in seen if each > ripe] + [now] * bool(fresh)
 
     def card(self, subject: str) -> Card:
         self.purge()
@@ -184,10 +227,10 @@ class Store:
             f"{subject!r} is not enrolled in {self.database.path}. `relit list` shows who is."
         )
 
-    def _taken(self, subject: str) -> AlreadyEnrolledError:
+    def _taken(self, entry: Entry) -> AlreadyEnrolledError:
+        state = "has expired but is not yet erased" if entry.has_expired else "is enrolled already"
         return AlreadyEnrolledError(
-            f"{subject!r} is enrolled in {self.database.path} already. Give --replace to enrol "
-            "them anew."
+            f"{entry.subject!r} {state}. Give ", Option("replace"), " to enrol them anew."
         )
 
 

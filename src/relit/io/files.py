@@ -1,15 +1,41 @@
 """Reading a file within a size limit, and writing one whole or not at all."""
 
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 from relit.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_LONGEST_SHOWN_PATH = 400
+
+
+@dataclass(frozen=True)
+class FileKind:
+    """A kind of output, by a pattern that such a file starts with."""
+
+    name: str
+    start: bytes
+
+    def check_replaces(self, path: PathLike) -> None:
+        """Refuse to write where a file of another kind lies."""
+        try:
+            if not Path(path).is_file():
+                return
+            with Path(path).open("rb") as file:
+                head = file.read(256)
+        except (OSError, ValueError) as error:
+            raise unreadable(path, error) from error
+        if head and not re.match(self.start, head, re.DOTALL):
+            raise InputError(
+                f"{path} is not {self.name}, so relit will not replace it. Choose another output."
+            )
 
 
 def check_size(size: int, *, limit: int, name: str) -> None:
@@ -32,13 +58,21 @@ def read_file(path: PathLike, *, limit: int) -> bytes:
     return content
 
 
-def write_file(path: PathLike, content: bytes) -> None:
-    """Replace `path` in one step, so that a failure leaves what was there. Makes its folder."""
+def write_file(
+    path: PathLike, content: bytes, *, kind: FileKind | None = None, private: bool = False
+) -> None:
+    """Replace `path` in one step, so that a failure leaves what was there. Makes its folder.
+
+    With a `kind`, only a file of that kind is replaced. A `private` file is its owner's alone.
+    """
+    if kind:
+        kind.check_replaces(path)
     target = Path(path)
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
+            partial.touch(0o600 if private else 0o666, exist_ok=False)
             partial.write_bytes(content)
             partial.replace(target)
         finally:
@@ -63,7 +97,18 @@ def refusing_damage(name: str) -> Iterator[None]:
 
 def unreadable(path: PathLike, error: Exception) -> InputError:
     """The error to show when the system cannot open or read `path`."""
+    if (name := shown(path)) != str(path):
+        return InputError(f"Cannot read {name}: it is no path. Give a file, or decode it to bytes.")
     return InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.")
+
+
+def shown(path: PathLike) -> str:
+    """A path, to repeat in a message. A photo that was given in place of one is left out."""
+    text = str(path)
+    if re.match(r"(?i)\s*data:[\w.+/-]*[;,]", text):
+        return "a data URL"
+    is_long = len(text) > _LONGEST_SHOWN_PATH and not os.path.lexists(text)
+    return f"a text of {len(text):,} characters" if is_long else text
 
 
 def unwritable(path: PathLike, error: OSError) -> InputError:

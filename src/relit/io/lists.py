@@ -35,6 +35,8 @@ class EnrolmentRow:
     depth: Path | None = None
     camera: Camera | None = None
     problem: str | None = None
+    consent: str | None = None
+    expires: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,10 @@ class ProbeRow:
 
 
 def read_enrolment_list(path: PathLike, *, camera: Camera | None = None) -> list[EnrolmentRow]:
-    """Read `subject,path[,depth,fx,fy,cx,cy]`. `camera` serves depth rows that give none."""
+    """Read `subject,path[,depth,fx,fy,cx,cy][,consent][,expires]`.
+
+    `camera` serves depth rows that give none.
+    """
     folder, rows = Path(path).parent, []
     with open_table(path, [["subject"], ["path", "depth"]]) as table:
         for line, cells, problem in table.rows():
@@ -112,7 +117,8 @@ def _enrolment(
         camera = None
     elif camera is None or len(missing) < len(_CAMERA_COLUMNS):
         raise ValueError(f"a depth image needs its camera. Fill in {', '.join(missing)}.")
-    return EnrolmentRow(line, cells["subject"], path, depth, camera)
+    consent, expires = (cells.get(key) or None for key in ("consent", "expires"))
+    return EnrolmentRow(line, cells["subject"], path, depth, camera, None, consent, expires)
 
 
 def _resolve(folder: Path, listed: str) -> Path:

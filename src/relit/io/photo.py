@@ -15,7 +15,7 @@ from relit.io import limits
 from relit.io.colour import to_integers, to_unit_range
 from relit.io.files import PathLike, read_file, write_file
 from relit.io.icc import profile_to_srgb
-from relit.io.raster import Raster, decode, from_pillow
+from relit.io.raster import IMAGE, Raster, decode, from_pillow
 
 _WHITE_OF_12_BITS = 4095
 _SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".pgm", ".ppm")
@@ -67,11 +67,12 @@ def read_texture(source: PhotoLike, *, name: str = "the texture") -> Array:
     return pixels if pixels.dtype == np.uint8 else cv2.convertScaleAbs(pixels, alpha=1 / 257)
 
 
-def write_photo(path: PathLike, pixels: Array, *, alpha: Array | None = None) -> None:
+def write_photo(path: PathLike, pixels: Array, *, alpha: Array | None = None, private: bool = False) -> None:
     """Write (H, W, 3) RGB or (H, W) grey pixels in the suffix's format, with no metadata.
 
     uint8 and uint16 keep their depth; floats from 0 to 1 become 8-bit. A format that would
-    lose the depth or the alpha is refused. The file appears whole or not at all.
+    lose the depth or the alpha is refused. The file appears whole or not at all, and replaces
+    only an image. A `private` one is its owner's alone.
     """
     suffix = Path(path).suffix.lower()
     if suffix not in _SUFFIXES:
@@ -82,7 +83,7 @@ def write_photo(path: PathLike, pixels: Array, *, alpha: Array | None = None) ->
         raise InputError(f"Cannot write {path}: {suffix} cannot hold transparency. Use .png.")
     if suffix in (".pgm", ".ppm") and (suffix == ".pgm") != (pixels.ndim == 2):
         raise InputError(f"Cannot write {path}: .pgm is for grey and .ppm for colour. Use .png.")
-    write_file(path, _encode(suffix, pixels, alpha))
+    write_file(path, _encode(suffix, pixels, alpha), kind=IMAGE, private=private)
 
 
 def encode_png(pixels: Array, *, alpha: Array | None = None) -> bytes:
@@ -105,6 +106,7 @@ def _open(source: object, name: str, max_side: int | None) -> tuple[Raster, str]
         raise InputError(f"{name} has shape {source.shape}. Give (height, width, 3) RGB or grey.")
     count = source.shape[0] * source.shape[1]
     limits.check_count(count, limit=limits.MAX_JPEG_PIXELS, what="pixels", name=name)
+    limits.check_count(max(source.shape), limit=limits.MAX_SIDE, what="pixels on a side", name=name)
     return Raster(source), name
 
 

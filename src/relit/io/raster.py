@@ -17,7 +17,7 @@ from PIL import ExifTags, Image
 from relit.arrays import Array
 from relit.errors import InputError
 from relit.io import limits
-from relit.io.files import check_size, refusing_damage
+from relit.io.files import FileKind, check_size, refusing_damage
 from relit.io.icc import inks_to_srgb
 
 # Naming the decoders keeps Pillow's rarer ones, some of which start programs, away from uploads.
@@ -33,6 +33,7 @@ _DECODERS = {
     rb"GIF8": "PIL.GifImagePlugin:GifImageFile",
     rb".\0[\x02\x03\x0a\x0b]\0\0": "PIL.TgaImagePlugin:TgaImageFile",
 }
+IMAGE = FileKind("an image", b"|".join(_DECODERS))
 _JPEG_REDUCTIONS = {
     1: 0,
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
@@ -154,6 +155,7 @@ def _orientation(image: Image.Image) -> int:
 
 def _check_pixels(image: Image.Image, name: str, max_pixels: int | None = None) -> None:
     limit = limits.MAX_JPEG_PIXELS if image.format in ("JPEG", "MPO") else limits.MAX_PIXELS
+    limits.check_count(max(image.size), limit=limits.MAX_SIDE, what="pixels on a side", name=name)
     limits.check_count(
         image.width * image.height, limit=max_pixels or limit, what="pixels", name=name
     )

@@ -37,6 +37,9 @@ _READERS: dict[str, Callable[[bytes, Links], list[Part]]] = {
     ".abs": grid.read_abs,
     ".bnt": grid.read_bnt,
 }
+_GLB = files.FileKind("a GLB file", b"glTF")
+_OBJ = files.FileKind("an OBJ file", rb"(\s|#[^\n]*+)*+((mtllib|usemtl|o|g|v) )")
+_MATERIAL = files.FileKind("a material file", rb"(\s|#[^\n]*+)*+newmtl ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +97,11 @@ def write_scan(path: PathLike, scan: Scan) -> None:
     """Write a scan in millimetres as GLB (metres) or OBJ (millimetres).
 
     A textured `face.obj` comes with `face.obj.mtl` and `face.obj.png`, names that a photo or
-    another scan in the folder will not have.
+    another scan in the folder will not have. Only their owner can read the files.
     """
     path = Path(path)
     if path.suffix.lower() == ".glb":
-        files.write_file(path, encode_glb(scan))
+        files.write_file(path, encode_glb(scan), kind=_GLB, private=True)
     elif path.suffix.lower() == ".obj":
         _write_obj(path, scan)
     else:
@@ -197,11 +200,13 @@ def _to_trimesh(scan: Scan) -> Any:
 def _write_obj(path: Path, scan: Scan) -> None:
     from trimesh.exchange.obj import export_obj
 
+    _OBJ.check_replaces(path)
     text = export_obj(_to_trimesh(scan), include_normals=False, write_texture=False, header=None)
     if scan.texture is not None:
         text = re.sub(r"(?m)^(mtllib|usemtl) .*\n", "", text)
         text = f"mtllib {path.name}.mtl\nusemtl skin\n{text}"
         material = f"newmtl skin\nKd 1 1 1\nKs 0 0 0\nmap_Kd {path.name}.png\n"
-        write_photo(f"{path}.png", scan.texture)
-        files.write_file(f"{path}.mtl", material.encode())
-    files.write_file(path, text.encode())
+        _MATERIAL.check_replaces(f"{path}.mtl")
+        write_photo(f"{path}.png", scan.texture, private=True)
+        files.write_file(f"{path}.mtl", material.encode(), private=True)
+    files.write_file(path, text.encode(), private=True)

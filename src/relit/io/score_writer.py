@@ -8,7 +8,7 @@ from typing import Self
 
 from relit.arrays import Array
 from relit.errors import InputError
-from relit.io.files import PathLike, unwritable
+from relit.io.files import FileKind, PathLike, unwritable
 from relit.io.lists import ProbeRow
 
 COLUMNS = (
@@ -19,6 +19,7 @@ COLUMNS = (
     "score",
     "match",
 )
+SCORE_FILE = FileKind("a score file", rb"[^\n\0]*\b" + COLUMNS[0].encode())
 _FORMULA = re.compile(r"(?!'*[-+]\d+(\.\d+)?\Z)'*\s*[=+\-@]")
 
 
@@ -56,6 +57,8 @@ class ScoreWriter:
             name.replace("probe_", "probe_list_", 1) if name in COLUMNS else name for name in extra
         ]
         header = b",".join(map(_cell, [*COLUMNS, *extra])) + b"\n"
+        if not resume:
+            SCORE_FILE.check_replaces(path)
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             kept = self._complete_bytes(header) if resume and self._path.is_file() else 0

@@ -26,7 +26,9 @@ class Admission:
     """One service's tokens and limits. Use it from the event loop only."""
 
     def __init__(self, tokens: Tokens, settings: Settings, jobs: int) -> None:
-        self._tokens, self._settings, self._places = tokens, settings, jobs + settings.queue
+        self._tokens, self._settings = tokens, settings
+        # Each token has its own places, so that a door's stalled uploads lock out no administrator.
+        self._places = dict.fromkeys(Role, jobs + settings.queue)
 
     def role(self, request: Request) -> Role:
         scheme, token = get_authorization_scheme_param(request.headers.get("authorization"))
@@ -61,16 +63,16 @@ class Admission:
         return Request(request.scope, receive)
 
     @contextmanager
-    def place(self) -> Iterator[None]:
+    def place(self, role: Role) -> Iterator[None]:
         """Held from before the upload until the answer, so that it bounds memory too."""
-        if not self._places:
+        if not self._places[role]:
             detail = "The service's queue is full. Try again in a moment."
             raise Refusal(429, "busy", detail, {"Retry-After": "1"})
-        self._places -= 1
+        self._places[role] -= 1
         try:
             yield
         finally:
-            self._places += 1
+            self._places[role] += 1
 
 
 class AdminRoute(APIRoute):
@@ -87,7 +89,7 @@ class AdminRoute(APIRoute):
             if request.state.role not in self.roles:
                 raise Refusal(403, "admin_only", "This needs the administrator's token.")
             limited = admission.limited(request)
-            with admission.place():
+            with admission.place(request.state.role):
                 return await handle(limited)
 
         return admit

@@ -67,8 +67,7 @@ def _refusal(request: Request, error: Exception) -> Refusal:
         case UnknownSubjectError():
             return Refusal(404, "unknown_subject", "Nobody of that name is enrolled.")
         case AlreadyEnrolledError():
-            detail = "That name is enrolled already. Set `replace` to enrol them anew."
-            return Refusal(409, "already_enrolled", detail)
+            return Refusal(409, "already_enrolled", with_field_names(error.message))
         case NotAcquiredError():
             return Refusal(422, "not_acquired", with_field_names(error.message))
         case InputError():

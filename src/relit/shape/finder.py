@@ -21,6 +21,7 @@ _SURE_PROPOSAL, _WEAK_PROPOSAL = 0.5, 0.15
 _SURE_LOGIT, _LEAST_LOGIT = 4.0, 2.0
 _SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 4.2
 _SMALLEST_SIDE, _SMALLEST_TILE = 22, 700
+_NARROWEST_PHOTO = 12
 _MOST_PROPOSALS = 32
 _SAME_FACE_DISTANCE = 0.35
 
@@ -79,6 +80,8 @@ def find_faces(pixels: Array) -> list[FoundFace]:
     Cheap searches come first, and the first to find a sure face ends the search. A doubtful face
     is returned alone, and only when there is no sure one.
     """
+    if min(pixels.shape[:2]) < _NARROWEST_PHOTO:
+        return []
     doubtful: list[FoundFace] = []
     for proposals in _searches(pixels):
         sure: list[FoundFace] = []

@@ -12,6 +12,8 @@ from relit.errors import InputError
 from relit.gallery.entries import (
     AlreadyEnrolledError,
     Entry,
+    Expiry,
+    Terms,
     consent_note,
     expiry_time,
     subject_name,
@@ -43,11 +45,14 @@ def enroll_list(
     shape_only: bool = False,
     replace: bool = False,
     consent: str | None = None,
-    expires: datetime | date | str | None = None,
+    expires: Expiry = None,
     workers: Workers = ALL_CORES,
 ) -> EnrolledList:
-    """Enrol each subject from all of their rows, or not at all; the others go on."""
-    consent, expires = consent_note(consent), expiry_time(expires)
+    """Enrol each subject from all of their rows, or not at all; the others go on.
+
+    `consent` and `expires` serve those whose rows give none.
+    """
+    usual = Terms(consent, expires)
     result = EnrolledList([], [])
 
     def refuse(rows: Sequence[EnrolmentRow], problem: object) -> None:
@@ -65,18 +70,19 @@ def enroll_list(
             refuse([row], error)
     if gallery.store.database.exists():
         gallery.store.purge()  # A wrong key shows now, before any work.
-    accepted = {}
+    accepted, terms = {}, {}
     for subject, rows in by_subject.items():
         try:
             if any(row.problem for row in rows):
                 raise InputError
             if not replace:
                 gallery.store.check_vacant(subject)
+            terms[subject] = _terms(rows, usual)
             accepted[subject] = _sources(rows, shape_only)
         except (InputError, AlreadyEnrolledError) as error:
             refuse(rows, error)
 
-    add = partial(gallery.add, replace=replace, consent=consent, expires=expires)
+    add = partial(gallery.add, replace=replace)
     with closing(
         workers.map_gallery(_person_or_problem, gallery, list(accepted.values()))
     ) as people:
@@ -86,10 +92,18 @@ def enroll_list(
                 if isinstance(person, InputError):
                     refuse(by_subject[subject], person)
                 else:
-                    result.entries.append(add(subject, person))
-            except AlreadyEnrolledError as error:
+                    result.entries.append(add(subject, person, **vars(terms[subject])))
+            except (InputError, AlreadyEnrolledError) as error:
                 refuse(by_subject[subject], error)
     return result
+
+
+def _terms(rows: Sequence[EnrolmentRow], usual: Terms) -> Terms:
+    consents = {consent_note(row.consent) for row in rows if row.consent}
+    expiries = {expiry_time(row.expires): row.expires for row in rows if row.expires}
+    if len(consents) > 1 or len(expiries) > 1:
+        raise InputError("their rows disagree on the consent or the expiry. Give each only once.")
+    return Terms(next(iter(consents), usual.consent), next(iter(expiries.values()), usual.expires))
 
 
 def _sources(rows: Sequence[EnrolmentRow], shape_only: bool) -> Sources:

@@ -14,9 +14,9 @@ import numpy as np
 from relit.arrays import Array
 from relit.errors import InputError
 from relit.gallery.gallery import Gallery
-from relit.io.files import PathLike, unwritable, write_file
+from relit.io.files import FileKind, PathLike, unwritable, write_file
 from relit.io.lists import ProbeRow, read_probe_list
-from relit.io.score_writer import ScoreWriter
+from relit.io.score_writer import SCORE_FILE, ScoreWriter
 from relit.matching.decisions.judge import uncalibrated
 from relit.matching.matchers import DEFAULT_MATCHER
 from relit.matching.normalisation import e_descriptions, e_normalise, z_normalise
@@ -26,6 +26,7 @@ from relit.workflows.parallel import ALL_CORES, Workers
 from relit.workflows.progress import tracked
 
 _MOST_PEOPLE_FOR_E = 3000
+_MARKER = FileKind("the note of a stopped run", rb"[0-9a-f]{64}\n")
 _log = logging.getLogger("relit")
 
 
@@ -68,6 +69,9 @@ def score_list(
     rows, columns = read_probes(probes), Columns.of(gallery, matcher)
     marker = Path(f"{output}.resume")
     gallery.check_outputs([output, marker], [probes, *(row.path for row in rows)])
+    _MARKER.check_replaces(marker)
+    if not marker.exists():
+        SCORE_FILE.check_replaces(output)
     thresholds = _thresholds(gallery, columns, matcher, fmr)
     normalise = _normaliser(norm.lower(), gallery, columns, matcher, workers)
     settings = matcher.lower(), norm.lower(), columns.ids.tolist(), thresholds.tolist()
