@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 from depth_sets import SETS, FaceSet
-from protocols import DEFAULT_DATA
+from folders import DEFAULT_DATA
 
 from relit.errors import NotAcquiredError
 from relit.evaluation.depth_error import depth_error
+from relit.matching import ranks
 from relit.matching.baselines.cca_features import BASELINES
 from relit.matching.depth_matchers import METHODS, depth_matcher, min_max_fusion
 from relit.matching.engine.pair import Pair
@@ -46,14 +47,15 @@ def scores_of(matcher: Matcher, faces: FaceSet, found: Found) -> np.ndarray:
     return np.nan_to_num(scores, nan=np.nanmin(scores))
 
 
-def rank_one(faces: FaceSet, found: Found, matchers: dict[str, Matcher]) -> dict[str, float]:
+def first_places(faces: FaceSet, found: Found, matchers: dict[str, Matcher]) -> dict[str, float]:
     scores = {name: scores_of(matcher, faces, found) for name, matcher in matchers.items()}
     if "cgan-2.5d" in scores:
         parts = np.stack([scores["cgan-2.5d"], scores["cgan-2d/2.5d"]])
         scores |= {"cgan-fusion": parts.mean(0), "min-max fusion": min_max_fusion(parts)}
-    subjects, right = np.array(list(faces.people)), [subject for subject, _ in found]
-    hits = {name: (subjects[each.argmax(1)] == right).sum() for name, each in scores.items()}
-    return {"chance": 1 / len(subjects)} | {k: v / len(faces.probes) for k, v in hits.items()}
+    genuine = np.equal.outer([subject for subject, _ in found], list(faces.people))
+    shares = {name: ranks.rank_one(each, genuine) for name, each in scores.items()}
+    acquired = len(found) / len(faces.probes)
+    return {"chance": 1 / len(faces.people)} | {k: v * acquired for k, v in shares.items()}
 
 
 def errors_of(faces: FaceSet, found: Found, models: DepthModels) -> dict[str, float]:
@@ -116,7 +118,7 @@ def main() -> None:
         print(f"{name}: {people} of {len(faces.people)} enrolled", end=", ")
         print(f"{len(found)} of {len(faces.probes)} faces found")
         if len(faces.people) > 2:
-            show("rank-1", rank_one(faces, found, matchers), ".1%")
+            show("rank-1", first_places(faces, found, matchers), ".1%")
         if not options.default:
             errors = errors_of(faces, found[:: max(len(found) // 100, 1)], models)
             mean = errors.pop("mean face")

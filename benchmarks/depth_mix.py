@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from depth import found_in
 from depth_sets import heads, kinect_front
-from protocols import DEFAULT_DATA
+from folders import DEFAULT_DATA
 
 from relit.evaluation.depth_error import depth_error
 from relit.networks.depth import DepthModels

@@ -10,11 +10,12 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-from protocols import RESULTS
+from folders import RESULTS
 
+from relit import Engine
 from relit.arrays import Array, unit
 from relit.errors import InputError
-from relit.gallery.enrolment import person_from_depth, shape_only
+from relit.gallery.enrolment import person_from_depth
 from relit.io.colour import to_integers
 from relit.io.depth import read_depth
 from relit.io.lists import read_enrolment_list, read_probe_list
@@ -70,7 +71,10 @@ def _fitted(source: Scan | Person) -> dict[str, Array]:
         return {"person": np.frombuffer(source.to_bytes(), "B"), "truth": face_range(source.face)}
     fit = fit_scan(source)
     truth = scan_range(moved(source, fit.to_face), fit.face.landmarks("dense"))
-    return _fitted(shape_only(Person(fit.face))) | {"truth": truth, "to_face": fit.to_face}
+    return _fitted(Person.of(fit.face, Engine([])).bare()) | {
+        "truth": truth,
+        "to_face": fit.to_face,
+    }
 
 
 def yale(data: Path) -> FaceSet:
@@ -85,7 +89,9 @@ def yale_front(data: Path) -> FaceSet:
 
 def kinect(data: Path) -> FaceSet:
     people = {
-        row.subject: lambda row=row: person_from_depth(read_depth(row.depth), row.camera)
+        row.subject: lambda row=row: person_from_depth(
+            read_depth(row.depth), row.camera, Engine([])
+        )
         for row in read_enrolment_list(data / "kinect/enroll-depth.csv")
     }
     return FaceSet(*enrolled(people, "kinect"), _listed(data / "kinect/probes.csv"))
@@ -120,7 +126,7 @@ def heads(data: Path, *, varied: bool = False, tuning: bool = False) -> FaceSet:
     expressions, hair, beards, glasses, flat light and light from behind. `tuning` gives other
     heads, with a photo each and no gallery.
     """
-    studio = Studio(Heads.load(data / "heads/ict.npz"), _unseen_library(data))
+    studio = Studio(Heads.load(data / "heads/ict.npz"), _unseen_faces(data))
     kit, random = studio.heads, np.random.default_rng(_SEED + tuning)
     identities = dict(enumerate(random.normal(size=(HEADS, template().identity.shape[2]))))
     shapes = {f"{i}": partial(Scan, kit.vertices(w), kit.triangles) for i, w in identities.items()}
@@ -175,15 +181,15 @@ def _plain(kit: Heads, who: Character, turn: dict, random: np.random.Generator) 
     return cv2.GaussianBlur(image, (0, 0), 0.6)
 
 
-def _unseen_library(data: Path) -> RealFaces:
-    """A library takes every second person, so leaving out the first one gives the others."""
+def _unseen_faces(data: Path) -> RealFaces:
+    """From the quarter of the London people that no network has seen."""
     if not (folder := KEPT / "library").exists():
         with TemporaryDirectory() as scratch:
             links = Path(scratch)
             (links / "heads").symlink_to(data.resolve() / "heads")
             (links / "pointing").mkdir()
             (links / "london").mkdir()
-            for person in sorted(p for p in (data / "london").iterdir() if p.is_dir())[1:]:
+            for person in sorted(p for p in (data / "london").iterdir() if p.is_dir())[3::4]:
                 (links / "london" / person.name).symlink_to(person.resolve())
             command = [sys.executable, "-m", "relit.training.real_faces", links, folder]
             subprocess.run(command, check=True)

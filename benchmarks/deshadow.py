@@ -12,7 +12,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from protocols import DEFAULT_DATA
+from folders import DEFAULT_DATA
 from scipy.cluster import hierarchy
 from threadpoolctl import threadpool_limits
 from toolbox_speed import OVAL, milliseconds, unseen_faces, with_shadow
@@ -95,7 +95,8 @@ def real(data: Path, methods: list[str]) -> None:
         ]
     cases = [(photo, truth, mask[..., 0] > 127) for photo, truth, mask in rows]
     # The set names nobody, so its people are model-labelled: clusters of the embedding.
-    vectors = [acquire(truth, face=0).embedding for _, truth, _ in cases]
+    (sface,) = relit.Engine(["sface"]).embedders
+    vectors = [acquire(truth, face=0).embedding(sface) for _, truth, _ in cases]
     tree = hierarchy.linkage(vectors, "average", "cosine")
     person = hierarchy.cut_tree(tree, PEOPLE_IN_REAL_PAIRS)[:, 0]
     people = {f"person {each + 1}": person == each for each in np.unique(person)}

@@ -27,8 +27,8 @@ from relit.arrays import Array, unit
 from relit.gallery.gallery import SHORTLIST
 from relit.gallery.store import Card
 from relit.matching.engine.pair import Pair
-from relit.matching.engine.person import probe_signature
 from relit.matching.engine.probe import acquire
+from relit.matching.engine.signatures import of_probe
 from relit.matching.matchers import DEFAULT_MATCHER, matcher_named
 from relit.workflows.demo import portraits, side_lit
 
@@ -43,17 +43,18 @@ def build(path: Path, people: int, whole: bool) -> list[Array]:
         gallery.enroll(name, photo)
     face = gallery.person("first").face
     photos = [side_lit(face, yaw=yaw) for yaw in np.linspace(-30, 30, PROBES)]
-    card, template = gallery.store.card("second"), gallery.person("second").to_bytes()
+    card, record = gallery.store.card("second"), gallery.person("second").to_bytes()
     signatures = unit(rng.standard_normal((people - 2, len(card.signature)), np.float32))
     reachable = np.full(len(signatures), whole)
+    reachable[:200] = True  # where the cohort is sought
     for photo in photos:
-        nearest = np.argsort(-(signatures @ probe_signature(acquire(photo), card.kind)))
+        nearest = np.argsort(-(signatures @ of_probe(acquire(photo, gallery.engine), card.kind)))
         reachable[nearest[: 2 * SHORTLIST]] = True
     for start in range(0, len(signatures), BATCH):
         batch = (
             (
                 Card(replace(card.entry, subject=f"synthetic {i}"), card.kind, signatures[i]),
-                template if reachable[i] else b"",
+                record if reachable[i] else b"",
             )
             for i in range(start, min(start + BATCH, len(signatures)))
         )
@@ -79,7 +80,10 @@ def measure(path: Path, photos: list[Array]) -> None:
         print(f"{label}: {statistics.median(milliseconds(call, each) for each in photos):.1f} ms")
 
     print(f"first identify, with loading: {milliseconds(gallery.identify, photos[0]):.0f} ms")
-    show("acquire and compare, with no gallery", lambda each: matcher(Pair(acquire(each), person)))
+    show(
+        "acquire and compare, with no gallery",
+        lambda each: matcher(Pair(acquire(each, gallery.engine), person)),
+    )
     show("verify", lambda each: gallery.verify("first", each))
     lookups = [milliseconds(lambda: (gallery.person("first"), gallery.judge())) for _ in range(200)]
     print(f"  of which the gallery's own work: {statistics.median(lookups):.2f} ms")

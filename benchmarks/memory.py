@@ -9,7 +9,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import psutil
-from protocols import DEFAULT_DATA
+from folders import DEFAULT_DATA
 
 from relit import Gallery
 

@@ -1,35 +1,32 @@
-"""Score the protocols with the 2D peers, each given its best chance.
+"""A 2D peer's decisions on the protocols, at one threshold for all of them, with its best chance.
 
-    python benchmarks/peers.py [--data FOLDER] [--peers FOLDER] [--systems arcface sface]
-
-A peer detects on the plain and the gamma-lifted photo at four scales, so tight crops are padded
-and small ones enlarged, and accepts a confidence of 0.02. A person's enrolment photos are
-averaged and each probe's scores are Z-normalised. For each protocol the peer then keeps the best
-of four ways: plain or lifted input, aligned by the three coarse scales or by the fine one. Its
-`match` column uses the threshold that gives an FMR of 1e-3 on those very scores. Both choices
-use hindsight, in the peer's favour.
+The peer detects on the plain and the gamma-lifted photo at four scales, so tight crops are padded
+and small ones enlarged, and accepts a confidence of 0.02. A person's enrolment photos are averaged.
+That gives four ways: plain or lifted input, aligned by the three coarse scales or by the fine one.
+Each is tried with raw cosines, and with cosines standardised on the other enrolled people. Each
+protocol then keeps the best of the eight, in hindsight and in the peer's favour.
 """
 
-import argparse
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
-from peer_models import BARELY_CONFIDENT, ArcFace, Dlib, FivePointPeer, SFace
-from protocols import PROTOCOLS, RESULTS, add_protocol_options
+from folders import RESULTS
+from peer_models import BARELY_CONFIDENT, ArcFace, Dlib, FivePointPeer
 
 from relit.arrays import Array, unit
-from relit.evaluation.rates import fnmr_at_fmr, threshold_at_fmr
-from relit.io.lists import read_enrolment_list, read_probe_list
-from relit.io.scores import ScoreWriter
+from relit.evaluation.rates import threshold_at_fmr
+from relit.evaluation.refit import Trial
+from relit.io.lists import read_enrolment_list
+from relit.matching.engine.fusion import cohort_moments
+from relit.matching.thresholds import DEFAULT_FMR
 
-__all__ = ["DEFAULT_WEIGHTS", "PEERS", "ArcFace", "Dlib", "SFace", "score_protocol"]
+__all__ = ["DEFAULT_WEIGHTS", "ArcFace", "Dlib", "decisions"]
 
-PEERS = {peer.name: peer for peer in (ArcFace, SFace)}
 DEFAULT_WEIGHTS = RESULTS / "weights"
-FMR = 1e-3
+LEAST_SPREAD = 0.04
 COARSE_FILLS = (1.0, 0.6, 0.4)
 FINE_FILL, FINE_SIDE = 0.85, 256
 LIFTED_MEAN = 0.45
@@ -78,40 +75,32 @@ def embed_all(peer: FivePointPeer, paths: Sequence[Path]) -> Array:
     return np.load(cache)
 
 
-def score_protocol(peer: FivePointPeer, enroll_csv: Path, probes_csv: Path, out_csv: Path) -> float:
-    """Write the peer's score file, and return its FNMR at an FMR of 1e-3."""
-    enrolments, probes = read_enrolment_list(enroll_csv), read_probe_list(probes_csv)
-    owners = np.array([row.subject for row in enrolments])
+def eight_ways(peer: FivePointPeer, trial: Trial) -> tuple[Array, Array]:
+    """(8, P, N) scores, and (P, N) which pairs are genuine."""
+    rows = read_enrolment_list(trial.data / trial.protocol.folder / str(trial.protocol.photos))
+    owners = np.array([row.subject for row in rows])
     subjects = list(dict.fromkeys(owners.tolist()))
-    enrolled = embed_all(peer, [row.path for row in enrolments])
+    enrolled = embed_all(peer, [row.path for row in rows])
     gallery = unit(np.stack([np.nansum(enrolled[:, owners == name], 1) for name in subjects], 1))
-    cosines = embed_all(peer, [row.path for row in probes]) @ gallery.mT
-    spread = np.maximum(cosines.std(axis=2, keepdims=True), 1e-12)
-    ways = (cosines - cosines.mean(axis=2, keepdims=True)) / spread
-    genuine = np.equal.outer([row.subject for row in probes], subjects)
-    misses = [fnmr_at_fmr(scores[genuine], scores[~genuine], FMR) for scores in ways]
-    scores = ways[np.argmin(misses)].astype(np.float64)
-    threshold = threshold_at_fmr(scores[~genuine], FMR)
-    with ScoreWriter(out_csv, subjects, probes) as writer:
-        for row in scores:
-            writer.append(row, row >= threshold)
-    return min(misses)
+    cosines = embed_all(peer, [row.path for row in trial.probes]) @ gallery.mT
+    genuine = np.equal.outer([row.subject for row in trial.probes], subjects)
+    others = ~genuine[:, None] & ~np.eye(len(subjects), dtype=bool)
+    mean, variance = (
+        x.transpose(2, 0, 1) for x in cohort_moments(cosines.transpose(1, 2, 0), others)
+    )
+    return np.concatenate(
+        [cosines, (cosines - mean) / np.sqrt(variance + LEAST_SPREAD**2)]
+    ), genuine
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    add_protocol_options(parser)
-    parser.add_argument("--peers", type=Path, default=DEFAULT_WEIGHTS, help="the weights' folder")
-    parser.add_argument("--systems", nargs="+", choices=PEERS, default=list(PEERS))
-    options = parser.parse_args()
-    cv2.setNumThreads(1)
-    for peer in (PEERS[name](options.peers) for name in options.systems):
-        for protocol in map(PROTOCOLS.get, options.protocols):
-            if protocol.peer_enrolment:
-                lists = options.data / protocol.peer_enrolment, options.data / protocol.probes
-                fnmr = score_protocol(peer, *lists, protocol.score_file(peer.name))
-                print(f"{peer.name:8} {protocol.name:12} FNMR {fnmr:6.1%}", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def decisions(peer: FivePointPeer, trials: Sequence[Trial]) -> dict[Trial, Array]:
+    """Whether each probe matches its own person."""
+    scored = {trial: eight_ways(peer, trial) for trial in trials}
+    each = [
+        [threshold_at_fmr(x[~same], DEFAULT_FMR) for x in ways] for ways, same in scored.values()
+    ]
+    thresholds = np.max(each, 0)[:, None]
+    return {
+        trial: max(ways[:, same] >= thresholds, key=np.sum)
+        for trial, (ways, same) in scored.items()
+    }

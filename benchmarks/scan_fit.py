@@ -13,10 +13,11 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
-from protocols import DEFAULT_DATA
+from folders import DEFAULT_DATA
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from relit import Engine
 from relit.arrays import Array
 from relit.errors import InputError
 from relit.gallery.enrolment import person_from_scan
@@ -89,7 +90,7 @@ def main() -> None:
     )
     for name, scan in scans.items():
         start = time.process_time()
-        size = len(person_from_scan(scan).to_bytes())
+        size = len(person_from_scan(scan, Engine()).to_bytes())
         seconds = time.process_time() - start
         print(f"{name}: {len(scan.vertices):,} vertices in {seconds:.2f} s, stored in {size:,} B")
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")

@@ -1,4 +1,4 @@
-"""Time relit against pyrtools, dlib and ArcFace in one run, by processor time on one core.
+"""Time relit against pyrtools, dlib and ArcFace in one run, by processor time, with default settings.
 
     python benchmarks/speed.py [--data FOLDER] [--peers FOLDER]
 
@@ -18,8 +18,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pyrtools
+from folders import DEFAULT_DATA
 from peers import DEFAULT_WEIGHTS, ArcFace, Dlib
-from protocols import DEFAULT_DATA
 from threadpoolctl import threadpool_limits
 
 from relit import Gallery
@@ -30,7 +30,7 @@ from relit.matching.engine.pair import Pair
 from relit.matching.engine.probe import acquire
 from relit.matching.gs import global_similarity
 
-PEOPLE = 12
+PEOPLE = 16
 
 
 def milliseconds(jobs: Sequence[Callable[[], object]]) -> float:
@@ -65,6 +65,7 @@ def command_seconds(*arguments: object) -> float:
 def compare(gallery: Gallery, people: list[Path], weights: Path) -> None:
     clear = [person / "smiling_front.jpg" for person in people]
     hard = [person / "hard" / "smiling_left_profile_0.jpg" for person in people]
+    others = clear[1:] + clear[:1]
 
     def verify(photos: list[Path], **options: str) -> float:
         pairs = zip(people, photos, strict=True)
@@ -73,11 +74,14 @@ def compare(gallery: Gallery, people: list[Path], weights: Path) -> None:
     def peer(model: ArcFace | Dlib, photos: list[Path]) -> float:
         return milliseconds([partial(model.embed, photo) for photo in photos])
 
-    pairs = [Pair(acquire(photo), gallery.person(photo.parent.name)) for photo in clear]
+    pairs = [
+        Pair(acquire(photo, gallery.engine), gallery.person(photo.parent.name)) for photo in clear
+    ]
     grey = to_grey(pairs[0].lifted.texture)
     pyramid = partial(pyrtools.pyramids.SteerablePyramidFreq, grey, 3, 9, is_complex=True)
     arcface, dlib = peer(ArcFace(weights), clear), peer(Dlib(), clear)
-    relighting = milliseconds([partial(relight_and_compare, pair) for pair in pairs])
+    with threadpool_limits(1):
+        relighting = milliseconds([partial(relight_and_compare, pair) for pair in pairs])
     rows = (
         (
             "Relight, GS and CW-SSIM",
@@ -87,6 +91,7 @@ def compare(gallery: Gallery, people: list[Path], weights: Path) -> None:
         ),
         ("Verify by relit-gs", verify(clear, matcher="relit-gs"), "dlib", dlib),
         ("Verify a clear photo", verify(clear), "ArcFace", arcface),
+        ("Refuse a stranger's clear photo", verify(others), "ArcFace", arcface),
         ("Verify a hard photo", verify(hard), "ArcFace", arcface),
     )
     for name, ours, other, theirs in rows:
@@ -109,14 +114,12 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=DEFAULT_DATA)
     parser.add_argument("--peers", type=Path, default=DEFAULT_WEIGHTS)
     options = parser.parse_args()
-    cv2.setNumThreads(1)
     people = sorted(path for path in (options.data / "london").iterdir() if path.is_dir())[:PEOPLE]
     with tempfile.TemporaryDirectory() as folder, Gallery(Path(folder) / "people.db") as gallery:
         for person in people:
             views = person / "neutral_front.jpg", *sorted(person.glob("neutral_*_3quarter.jpg"))
             gallery.enroll(person.name, *views)
-        with threadpool_limits(1):
-            compare(gallery, people, options.peers)
+        compare(gallery, people, options.peers)
 
 
 if __name__ == "__main__":

@@ -16,11 +16,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pandas as pd
-from protocols import DEFAULT_DATA, PROTOCOLS, RESULTS, Protocol
+from folders import DEFAULT_DATA, RESULTS
 from threadpoolctl import threadpool_limits
 
+from relit import Engine
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError
+from relit.evaluation.protocols import PROTOCOLS, Protocol
 from relit.evaluation.rates import cmc, fnmr_at_fmr, search
 from relit.io.lists import read_enrolment_list, read_probe_list
 from relit.io.photo import Photo
@@ -33,13 +35,14 @@ from relit.training.real_faces import training_people
 
 CELLS = 4
 FMR = 1e-3
+ENGINE = Engine(["sface"])
 
 
 def acquired(paths: list[Path]) -> list[Probe | None]:
     probes: list[Probe | None] = [None] * len(paths)
     for index, path in enumerate(paths):
         with suppress(NotAcquiredError):
-            probes[index] = acquire(path, face=0)
+            probes[index] = acquire(path, ENGINE, face=0)
     return probes
 
 
@@ -48,7 +51,7 @@ def treated(probe: Probe, method: str) -> Probe:
     if method != "none":
         with suppress(InputError):
             pixels, _ = remove_shadows(probe.photo.pixels, [probe.found], method)
-            return Probe(Photo(pixels), probe.found)
+            return Probe(Photo(pixels), probe.found, probe.engine)
     return probe
 
 
@@ -61,7 +64,7 @@ def rows_of(
     faces: list[Probe], enrolled: int, rates: Callable[[Array], tuple[float, float]]
 ) -> list[tuple[str, str, float, float]]:
     """The first `enrolled` faces are the gallery's. `rates` takes (probes, enrolled) scores."""
-    vectors = np.array([face.embedding for face in faces])
+    vectors = np.array([face.embedding(ENGINE.embedders[0]) for face in faces])
     rows = [("none", "embedding", *rates(vectors[enrolled:] @ vectors[:enrolled].T))]
     greys = [tight_grey(face.photo.pixels, face.found) for face in faces]
     for normaliser, normalise in {"none": np.asarray, **NORMALISERS}.items():
@@ -78,8 +81,9 @@ def rows_of(
 
 
 def measure(protocol: Protocol, data: Path, count: int) -> pd.DataFrame:
-    trained = training_people((data / protocol.probes).parent)
-    enrolment = read_enrolment_list(data / str(protocol.peer_enrolment))
+    data /= protocol.folder
+    trained = training_people(data)
+    enrolment = read_enrolment_list(data / str(protocol.photos))
     enrolment = [row for row in enrolment if row.subject not in trained]
     listed = [row for row in read_probe_list(data / protocol.probes) if row.subject not in trained]
     listed = [listed[i] for i in np.random.default_rng(0).permutation(len(listed))[:count]]

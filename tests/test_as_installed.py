@@ -17,7 +17,6 @@ from PIL import Image
 from relit.io.colour import to_integers
 from relit.io.depth import write_depth
 from relit.io.scan import write_scan
-from relit.networks.embedding import embedder
 from relit.shape.landmarks import View
 from relit.shape.picture import render
 from relit.shape.pose import Pose
@@ -27,7 +26,7 @@ ROOT = Path(__file__).parents[1]
 ELSEWHERE = re.compile(r"--scheduler|^relit (serve|train)|--fmr 0.001")
 
 
-def test_the_manuals_commands_run(cli, people, portraits, renders, tmp_path, monkeypatch):
+def test_the_manuals_commands_run(cli, engine, people, portraits, renders, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     for name in ("front", "left", "right", "photo", "door", "one", "two", "holiday/a"):
@@ -51,7 +50,7 @@ def test_the_manuals_commands_run(cli, people, portraits, renders, tmp_path, mon
     for page in ("commands", "data-protection", "lighting", "reports", "depth"):
         text = (ROOT / "docs" / f"{page}.md").read_text("utf-8").replace("*.", "a.")
         for block in re.findall(r"(?ms)^```\w*\n(.*?)^```", text):
-            if embedder() is None and "embedding" in block:
+            if not engine.embedders and "embedding" in block:
                 continue
             for line in re.findall(r"(?m)^relit .*", block):
                 if not ELSEWHERE.search(line):

@@ -47,6 +47,10 @@ class ModelError(RelitError):
     """A model file that is missing, damaged or not the one that a gallery was made with."""
 
 
+class IncomparableError(ModelError):
+    """A matcher that cannot compare a photo with this kind of record, though it can with others."""
+
+
 class GalleryError(RelitError):
     """A gallery that cannot be opened or changed as asked."""
 

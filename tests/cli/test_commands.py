@@ -112,6 +112,55 @@ def test_no_output_replaces_an_input(cli, gallery, renders, tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_no_output_replaces_a_file_of_another_kind(cli, gallery, renders, tmp_path):
+    listed, scores = tmp_path / "list.csv", tmp_path / "scores.csv"
+    listed.write_text("subject,path\n" + "".join(f"{a},{b}\n" for a, b in renders.items()))
+    pair, one = (gallery.path, "grace", renders["grace"]), ("--jobs", 1)
+    commands = {
+        scores.name: ("score", gallery.path, listed, *one, "-o"),
+        "report.html": ("report", scores, "-o"),
+        "why.png": ("verify", *pair, "--explain"),
+        "face.glb": ("export", *pair[:2], "-o"),
+        "face.obj": ("export", *pair[:2], "-o"),
+    }
+    for name, command in commands.items():
+        for content in (gallery.path.read_bytes(), b"subject,path\nann,a.png\n"):
+            (output := tmp_path / name).write_bytes(content)
+            assert "will not replace" in cli(*command, output).err
+            assert output.read_bytes() == content
+        output.unlink()
+        assert [cli(*command, output).status for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs modes")
+def test_files_that_show_an_enrolled_face_are_their_owners_alone(
+    cli, gallery_file, renders, tmp_path
+):
+    for name in ("face.glb", "face.obj"):
+        cli("export", gallery_file, "grace", "-o", tmp_path / name)
+    cli("relight", gallery_file, "grace", renders["grace"], "-o", tmp_path / "relit.png")
+    cli("verify", gallery_file, "grace", renders["grace"], "--explain", tmp_path / "why.png")
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600] * 6
+
+
+@pytest.mark.parametrize("start", ["data:image/png;base64,", ""])
+def test_a_photo_given_as_text_is_not_echoed(cli, gallery_file, start):
+    run = cli("identify", gallery_file, start + "iVBORw0KGgo" * 60, "--json")
+    assert (run.status, "iVBOR" in run.out + run.err) == (2, False)
+
+
+@pytest.mark.parametrize(("shape", "status"), [((2, 900_000), 2), ((2, 60_000), 3)])
+def test_a_thin_photo_is_not_searched(cli, gallery_file, shape, status, tmp_path, monkeypatch):
+    write_photo(tmp_path / "thin.png", np.zeros(shape, np.uint8))
+    monkeypatch.delattr("relit.shape.finder.propose")
+    run = cli("verify", gallery_file, "grace", tmp_path / "thin.png")
+    assert (run.status, "Traceback" in run.err) == (status, False)
+
+
+def test_the_version_is_shown(cli):
+    assert re.fullmatch(r"relit \d+\.\d+\.\d+\n", cli("--version").out)
+
+
 def test_pictures_are_written(cli, gallery_file, renders, black, tmp_path):
     pair = gallery_file, "grace", renders["grace"]
     assert cli("verify", *pair, "--explain", tmp_path / "why.png").status == 0
@@ -134,7 +183,7 @@ def test_models_are_listed_and_checked(cli, tmp_path, monkeypatch):
     assert (cli("models").status, list(tmp_path.iterdir())) == (0, [])
     (tmp_path / "face_landmark.tflite").write_bytes(b"cut short")
     run = cli("models")
-    assert (run.status, run.out.count("damaged "), run.out.count("absent ")) == (2, 1, 3)
+    assert (run.status, run.out.count("damaged "), run.out.count("absent ")) == (2, 1, 5)
 
 
 def test_the_readme_and_python_page_run(cli, portraits, renders, tmp_path, monkeypatch, capsys):

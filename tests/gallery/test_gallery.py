@@ -9,14 +9,14 @@ from PIL import Image
 
 import relit
 from relit.errors import GalleryError, InputError, NotAcquiredError
-from relit.gallery.enrolment import shape_only
 from relit.gallery.entries import AlreadyEnrolledError, UnknownSubjectError
 from relit.gallery.shortlist import Shortlist
 from relit.gallery.store import Card
 from relit.io.scan import read_scan
 from relit.matching import matchers
-from relit.matching.engine.person import probe_signature, signature_kind
+from relit.matching.engine.fitted import Fitted
 from relit.matching.engine.probe import acquire
+from relit.matching.engine.signatures import of_probe
 from relit.matching.thresholds import fit_tail
 
 BLACK = np.zeros((200, 200, 3), np.uint8)
@@ -43,7 +43,7 @@ def test_a_photo_is_a_path_bytes_an_image_or_an_array(gallery, renders):
         assert len({gallery.verify("grace", form) for form in forms}) == 1
 
 
-def test_a_pair_depends_on_nobody_else(gallery, renders):
+def test_in_a_small_gallery_a_pair_depends_on_nobody_else(gallery, renders):
     before = gallery.verify("eileen", renders["grace"])
     gallery.remove("grace")
     assert relit.Gallery(gallery.path).verify("eileen", renders["grace"]) == before
@@ -66,16 +66,17 @@ def test_identify_names_the_enrolled_and_not_strangers(gallery, renders):
 
 def test_the_shortlist_is_exact_and_the_whole_gallery_sets_the_rate(gallery, people, renders):
     person, probe = people["eileen"], acquire(renders["eileen"])
-    kind, entry = signature_kind(person), gallery.list()[0]
+    known = gallery.store.card("eileen")
+    kind, entry = known.kind, known.entry
     small = gallery.identify(renders["eileen"], top=1, shortlist=1).candidates[0]
-    signatures = np.random.default_rng(0).normal(size=(300, len(person.signature)))
+    signatures = np.random.default_rng(0).normal(size=(300, len(known.signature)))
     cards = [
         Card(dataclasses.replace(entry, subject=f"{i}"), kind, s) for i, s in enumerate(signatures)
     ]
-    template = person.to_bytes()
-    gallery.store.add([(card, template) for card in cards], models={})
-    found, size = Shortlist(gallery.store, gallery.people).search(probe, 5)
-    nearest = np.argsort(-signatures @ probe_signature(probe, kind))[:5]
+    record = person.to_bytes()
+    gallery.store.add([(card, record) for card in cards], models={})
+    found, size = Shortlist(gallery.store, gallery.roster, gallery.engine).search(probe, 5)
+    nearest = np.argsort(-signatures @ of_probe(probe, kind))[:5]
     assert ([card.entry.subject for card in found], size) == (list(map(str, nearest)), 302)
     large = gallery.identify(renders["eileen"], top=1, shortlist=1).candidates[0]
     assert large.threshold > small.threshold
@@ -85,7 +86,7 @@ def test_another_processs_change_is_noticed_at_once(gallery, people, renders):
     assert gallery.verify("eileen", renders["eileen"])
     assert gallery.identify(renders["eileen"])
     other = relit.Gallery(gallery.path)
-    other.add("eileen", people["grace"], replace=True)
+    other.add("eileen", people["grace"], replace=True, allow_duplicate=True)
     assert not gallery.verify("eileen", renders["eileen"])
     other.add("newcomer", people["eileen"])
     assert gallery.identify(renders["eileen"]).subject == "newcomer"
@@ -100,21 +101,53 @@ def test_an_expired_person_never_matches(gallery, people, renders):
     gallery.identify(renders["eileen"])
     time.sleep(max((expires - datetime.now(UTC)).total_seconds(), 0))
     assert not gallery.identify(renders["eileen"])
-    assert b"eileen" not in gallery.path.read_bytes()
+    assert subjects(gallery) == ["grace"]
 
 
-def test_signatures_follow_the_embedding(sface, gallery, renders, monkeypatch):
-    kinds = [gallery.store.card("grace").kind]
-    for setting in ("none", ""):
-        monkeypatch.setenv("RELIT_EMBEDDING", setting)
-        assert gallery.identify(renders["grace"]).subject == "grace"
+def test_signatures_follow_the_embedding(engine_with, gallery, renders):
+    kinds = []
+    for engine in (engine_with("sface"), engine_with(), engine_with("sface")):
+        other = relit.Gallery(gallery.path, engine=engine)
+        assert other.identify(renders["grace"]).subject == "grace"
         kinds.append(gallery.store.card("grace").kind)
     assert kinds[0] == kinds[2] != kinds[1]
-    assert sface.identity in gallery.models()
+    assert engine.embedders[0].identity in gallery.models()
+
+
+def test_top_changes_only_how_many_are_shown(gallery, people, renders, monkeypatch):
+    eileen = people["eileen"].digest
+    monkeypatch.setitem(matchers.MATCHERS, "mine", lambda x: 5 + (x.person.digest == eileen))
+    gallery.calibration.write(Fitted(tails={"mine": UNIFORM}))
+    for shortlist, expected in ((1, "grace"), (2, "eileen")):
+        for top in (1, 2):
+            found = gallery.identify(renders["grace"], matcher="mine", top=top, shortlist=shortlist)
+            assert (found.subject, len(found.candidates)) == (expected, top)
+
+
+def test_a_bare_shape_does_not_stop_a_search_by_the_embedding(
+    engine_with, gallery, people, portraits
+):
+    engine_with("sface")
+    gallery.add("bare", people["eileen"].bare())
+    assert gallery.identify(portraits["grace"], matcher="embedding").subject == "grace"
+
+
+@pytest.mark.parametrize("matcher", ["image-gs", "raw-gs", "relit-gs"])
+def test_the_papers_matchers_match_nobody_until_calibrated(matcher, gallery, portraits):
+    result = gallery.verify("grace", portraits["grace"], matcher=matcher)
+    assert (result.decision, "calibrate" in result.reason) == ("no_match", True)
+
+
+def test_the_geometry_image_holds_position_colour_and_visibility(people):
+    face = people["grace"].face
+    image = face.geometry_image()
+    assert np.array_equal(image[..., 3:], np.dstack([face.texture, face.visibility]))
+    nearest = image[..., :3].reshape(-1, 3)[image[..., 2].argmax()]
+    assert np.linalg.norm(nearest - face.landmarks("multipie")[30]) < 5  # the tip of the nose
 
 
 def test_bare_shapes_and_textured_faces_share_a_gallery(gallery, people, renders):
-    assert not gallery.add("bare", shape_only(people["eileen"])).textured
+    assert not gallery.add("bare", people["eileen"].bare()).textured
     found = gallery.identify(renders["grace"])
     assert (found.subject, len(found.candidates)) == ("grace", 3)
 
@@ -136,7 +169,7 @@ def test_a_new_scale_matches_only_once_calibrated(gallery, renders, monkeypatch)
     assert (result.decision, result.score, result.threshold) == ("no_match", 0.9995, None)
     assert "calibrate" in result.reason
     assert "calibrate" in gallery.identify(renders["grace"], matcher="mine").reason
-    gallery.set_calibration({matchers.score_scale("mine", gallery.person("grace")): UNIFORM})
+    gallery.calibration.write(Fitted(tails={"mine": UNIFORM}))
     result = gallery.verify("grace", renders["grace"], matcher="mine")
     assert result
     assert result.threshold == pytest.approx(0.999)
@@ -187,7 +220,7 @@ def test_uploads_never_reach_other_files(gallery, portraits, tmp_path, monkeypat
 def test_an_exported_face_enrols_as_the_same_person(gallery, renders, tmp_path):
     scan = gallery.export("grace", tmp_path / "grace.glb")
     assert len(read_scan(tmp_path / "grace.glb").triangles) == len(scan.triangles)
-    gallery.enroll("copy", tmp_path / "grace.glb")
+    gallery.enroll("copy", tmp_path / "grace.glb", allow_duplicate=True)
     assert gallery.verify("copy", renders["grace"])
 
 

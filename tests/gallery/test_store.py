@@ -26,17 +26,17 @@ KEY = b"a key for the tests"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and modes")
 
 
-def template(name, size=30_000):
+def record(name, size=30_000):
     return hashlib.shake_128(name.encode()).digest(size)
 
 
 def signature(name):
-    return np.frombuffer(template(f"signature of {name}", 64), np.uint8).astype("<f4")
+    return np.frombuffer(record(f"signature of {name}", 64), np.uint8).astype("<f4")
 
 
 def add(store, name, *, size=30_000, expires=None, replacing=False):
     card = Card(Entry(name, datetime.now(UTC), True, "signed form", expires), "k", signature(name))
-    store.add([(card, template(name, size))], models={"ab": "a model"}, replacing=replacing)
+    store.add([(card, record(name, size))], models={"ab": "a model"}, replacing=replacing)
 
 
 def names(store):
@@ -48,7 +48,7 @@ def all_bytes(folder):
 
 
 def traces(name, content, size=30_000):
-    pieces = [template(name, size)[at : at + 16] for at in range(0, size - 16, 700)]
+    pieces = [record(name, size)[at : at + 16] for at in range(0, size - 16, 700)]
     return [p for p in (name.encode(), signature(name).tobytes()[:64], *pieces) if p in content]
 
 
@@ -64,7 +64,7 @@ def test_a_person_comes_back_as_stored(path, key):
     card = store.card("김민준")
     assert (card.entry.consent, card.kind) == ("signed form", "k")
     assert np.array_equal(card.signature, signature("김민준"))
-    assert store.template(card) == template("김민준")
+    assert store.record(card) == record("김민준")
     assert store.setting("models") == {"ab": "a model"}
 
 
@@ -75,10 +75,10 @@ def test_a_taken_name_is_refused_unless_replaced(path):
     first = store.card("001")
     with pytest.raises(AlreadyEnrolledError, match="--replace"):
         add(store, "001", size=99)
-    assert store.template(first) == template("001")
+    assert store.record(first) == record("001")
     add(store, "001", size=99, replacing=True)
     assert store.card("001").id != first.id
-    assert len(store.template(store.card("001"))) == 99
+    assert len(store.record(store.card("001"))) == 99
     assert names(store) == {"001", "1"}
 
 
@@ -131,13 +131,15 @@ def test_removal_leaves_no_trace_however_the_trees_were_balanced(path):
     assert names(reader) == set(everyone[100:])
 
 
-def test_an_expired_person_is_unknown_and_erased(path):
+def test_an_expired_person_is_unknown_and_a_day_later_erased(path, monkeypatch):
     store = Store(path)
-    add(store, "stays-here", expires=datetime.now(UTC) + timedelta(days=1))
+    add(store, "stays-here", expires=datetime.now(UTC) + timedelta(days=2))
     add(store, "has-expired", expires=datetime.now(UTC))
     assert names(store) == {"stays-here"}
     with pytest.raises(UnknownSubjectError):
         store.card("has-expired")
+    monkeypatch.setattr(time, "time", lambda tomorrow=time.time() + 86_401: tomorrow)
+    store.purge()
     assert not traces("has-expired", all_bytes(path.parent))
 
 
@@ -169,7 +171,7 @@ def test_a_changed_byte_fails_cleanly_or_changes_nothing(path, key):
         path.write_bytes(original[:at] + bytes([original[at] ^ 1 << at % 8]) + original[at + 1 :])
         try:
             card = store.card("ann")
-            assert store.template(card) == template("ann", 2000)
+            assert store.record(card) == record("ann", 2000)
             assert np.array_equal(card.signature, signature("ann"))
             assert names(store) <= {"ann"}
         except GalleryError:
@@ -184,7 +186,7 @@ def test_templates_cannot_be_swapped_between_people(path):
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("UPDATE templates SET template = (SELECT template FROM templates)")
     with pytest.raises(GalleryError, match="damaged"):
-        store.template(store.card("bob"))
+        store.record(store.card("bob"))
 
 
 def test_a_gallery_that_was_replaced_is_followed(path):
@@ -232,7 +234,7 @@ def killed_again_and_again(file):
         found = names(store) if store.database.exists() else set()
         assert found ^ present <= set(steps[done : done + 1])
         for name in found:
-            assert store.template(store.card(name)) == template(name, 100_000)
+            assert store.record(store.card(name)) == record(name, 100_000)
         if found:
             with store.database.transaction() as connection:
                 assert connection.execute("PRAGMA integrity_check").fetchone() == ("ok",)
@@ -256,7 +258,7 @@ def enrol_and_read(file, who):
         with suppress(AlreadyEnrolledError):
             add(store, f"shared{number}")
         for card in store.cards(store.ids()[-3:]):
-            assert store.template(card) == template(card.entry.subject)
+            assert store.record(card) == record(card.entry.subject)
 
 
 def test_processes_make_fill_and_read_one_gallery_at_once(path):
@@ -282,7 +284,7 @@ def test_a_full_disk_loses_nothing_confirmed(path):
     assert in_a_fresh_process(fill_the_disk, path).wait() == 0
     store = Store(path)
     assert 3 < len(names(store)) < 10
-    assert all(store.template(store.card(name)) == template(name) for name in names(store))
+    assert all(store.record(store.card(name)) == record(name) for name in names(store))
     add(store, "with room again")
 
 

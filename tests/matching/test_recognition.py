@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -7,15 +6,16 @@ import pytest
 from mitsuba_faces import trace
 from skimage import data as samples
 
+from relit import Engine
 from relit.errors import InputError
-from relit.gallery.enrolment import person_from_photos, shape_only
+from relit.gallery.enrolment import person_from_photos
 from relit.io.colour import to_integers
-from relit.matching.engine.fusion import fuse
+from relit.matching.engine import signatures
 from relit.matching.engine.pair import Pair
-from relit.matching.engine.person import Person, probe_signature, signature_kind
+from relit.matching.engine.person import Person
 from relit.matching.engine.probe import acquire
 from relit.matching.matchers import matcher_named
-from relit.matching.thresholds import DEFAULT_FMR, shipped_tails
+from relit.matching.thresholds import DEFAULT_FMR
 from relit.shape.pose import Pose
 
 POSE = Pose.looking(112, yaw=30, pitch=-8, side_mm=260)
@@ -57,17 +57,18 @@ def test_relighting_raises_a_true_score(people, traced):
 
 
 def test_the_fusion_decides_without_an_embedding(people, traced):
-    threshold = shipped_tails()["fusion/no-embedding"].threshold(DEFAULT_FMR)
-    probe = acquire(traced["grace"])
-    same, other = (fuse(Pair(probe, Person(people[name].face))) for name in ("grace", "eileen"))
+    engine = Engine([])
+    threshold = engine.fitted.tails["fusion/no-embedding/few"].threshold(DEFAULT_FMR)
+    probe = acquire(traced["grace"], engine)
+    same, other = (Pair(probe, people[name]).score for name in ("grace", "eileen"))
     assert same > threshold > other
 
 
-def test_a_clear_photo_stops_at_the_embedding(sface, people, portraits):
-    for name, person in people.items():
-        pair = Pair(acquire(portraits["grace"]), person)
-        assert (fuse(pair) > 0) == (name == "grace")
-        assert "likeness" not in vars(pair)
+def test_a_clear_true_photo_stops_at_the_first_embedding(engine_with, people, portraits):
+    probe = acquire(portraits["grace"], engine_with("sface"))
+    assert Pair(probe, people["grace"]).score > 5
+    assert not {"restored", "small"} & vars(probe).keys()
+    assert Pair(probe, people["eileen"]).score < 2
 
 
 @pytest.mark.parametrize("name", ["brick", "cat", "coffee", "grass", "moon", "rocket", "noise"])
@@ -78,25 +79,25 @@ def test_scenery_and_noise_never_match(name, gallery):
         assert not gallery.identify(cv2.resize(photo, (size, size)), fpir=0.002)
 
 
-def test_a_person_reads_back_as_stored(people):
+def test_a_person_reads_back_as_stored(people, engine):
     person = people["eileen"]
     again = Person.from_bytes(person.to_bytes())
     assert np.array_equal(again.face.shape, person.face.shape)
-    assert np.abs(again.face.texture - person.face.texture).mean() < 0.003
-    assert again.signature @ person.signature > 0.999
-    assert Person.from_bytes(shape_only(person).to_bytes()).face.texture is None
+    assert np.array_equal(again.face.texture, person.face.texture)
+    assert np.array_equal(*(signatures.of_person(each, engine) for each in (again, person)))
+    assert Person.from_bytes(person.bare().to_bytes()).face.texture is None
 
 
 def test_a_texture_signature_shortlists_without_an_embedding(people, traced):
-    plain = {name: replace(person, embeddings=None) for name, person in people.items()}
+    plain = {name: signatures.of_person(each, Engine([])) for name, each in people.items()}
     for subject, photo in traced.items():
-        signature = probe_signature(acquire(photo), signature_kind(plain[subject]))
-        assert max(plain, key=lambda name: plain[name].signature @ signature) == subject
+        signature = signatures.of_probe(acquire(photo), "texture")
+        assert max(plain, key=lambda name: plain[name] @ signature) == subject
 
 
-def test_photos_of_two_people_are_refused(portraits):
+def test_photos_of_two_people_are_refused(portraits, engine):
     with pytest.raises(InputError, match="same person"):
-        person_from_photos(list(portraits.values()))
+        person_from_photos(list(portraits.values()), engine)
 
 
 def test_eight_threads_give_the_serial_scores(people, traced):
@@ -104,7 +105,7 @@ def test_eight_threads_give_the_serial_scores(people, traced):
 
     def score(job):
         pair = Pair(acquire(job[0]), job[1])
-        return fuse(pair), matcher_named("relit-gs")(pair)
+        return pair.score, matcher_named("relit-gs")(pair)
 
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(score, jobs * 4)) == [score(job) for job in jobs] * 4

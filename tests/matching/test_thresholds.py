@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,13 +8,10 @@ from relit.errors import InputError
 from relit.evaluation.rates import trials_needed
 from relit.matching.normalisation import e_descriptions, e_normalise, z_normalise
 from relit.matching.thresholds import (
-    DEFAULT_FMR,
-    Tail,
     check_support,
     fit_tail,
+    highest_tail,
     rate_per_comparison,
-    shipped_tails,
-    write_tails,
 )
 
 
@@ -57,16 +52,15 @@ def test_strangers_are_named_at_one_rate_whatever_the_size(people):
     assert 1 - stats.expon.cdf(threshold) ** people == pytest.approx(0.05, rel=0.3)
 
 
-def test_the_file_holds_the_fitted_tails(tmp_path):
-    scores = np.append(sample(stats.norm(), 500), np.nan)
-    write_tails({"a/b": scores}, tmp_path / "tails.json")
-    assert Tail(**json.loads((tmp_path / "tails.json").read_text())["a/b"]) == fit_tail(scores)
-    assert fit_tail(scores).count == 500
+def test_scores_that_are_not_finite_are_left_out():
+    assert fit_tail(np.append(sample(stats.norm(), 500), np.nan)).count == 500
 
 
-def test_the_default_matcher_ships_with_thresholds():
-    for scale in ("fusion", "fusion/no-embedding", "fusion/shape"):
-        assert shipped_tails()[scale].supports(DEFAULT_FMR)
+@pytest.mark.parametrize("rate", [0.1, 1e-2, 1e-3, 1e-4, 1e-6])
+def test_the_highest_tail_holds_for_each_of_its_parts(rate):
+    tails = fit_tail(sample(stats.norm(2, 0.5), 100_000)), fit_tail(sample(stats.expon(), 5000))
+    highest = max(tail.threshold(rate) for tail in tails)
+    assert highest_tail(tails).threshold(rate) == pytest.approx(highest, abs=0.02)
 
 
 def test_z_normalisation_agrees_with_scipy():

@@ -6,12 +6,14 @@ import signal
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from relit import Gallery
 from relit.errors import InputError, RelitError
-from relit.gallery.enrolment import shape_only
+from relit.matching.matchers import MATCHERS
 from relit.server.attempts import Attempts
+from relit.server.private_verify import Decision, decide
 from relit.server.problems import Refusal
 from relit.server.tokens import Role, Tokens
 
@@ -67,7 +69,7 @@ def test_the_verifying_token_gets_the_decision_and_cannot_move_the_threshold(ser
 
 @pytest.mark.parametrize("photo", ["grace", "blank", "both", "junk"])
 def test_the_verifying_token_cannot_tell_who_is_enrolled(service, send, people, photo):
-    service.gallery.add("bare", shape_only(people["eileen"]))
+    service.gallery.add("bare", people["eileen"].bare())
     answers = [send(service.door, "verify", photo, subject=s) for s in ("eileen", "bare", "nobody")]
     seen = {(a.status_code, a.text, tuple(a.headers.keys())) for a in answers}
     assert len(seen) == 1 and answers[0].json().get("decision") != "match"
@@ -158,6 +160,22 @@ def test_a_large_upload_is_not_written_to_disk(service, send, photos, monkeypatc
     )
     answer = send(service.door, "verify", photos["grace"] + bytes(5 * 10**6), subject="grace")
     assert answer.json()["decision"] == "match" and not spooled
+
+
+def test_a_doors_stalled_uploads_leave_the_administrator_a_place(start, send):
+    service = start(queue=0)
+    with service.announce(100, Role.VERIFY) as stalled:
+        assert status_of(stalled) == 100
+        assert send(service.door, "verify", "grace", subject="grace").status_code == 429
+        assert service.admin.get("/v1/subjects").status_code == 200
+
+
+def test_a_record_that_cannot_be_compared_looks_like_an_unknown_name(gallery, photos, monkeypatch):
+    grace = gallery.person("grace").digest
+    monkeypatch.setitem(MATCHERS, "fusion", lambda x: np.nan if x.person.digest == grace else 99)
+    for subject in ("grace", "nobody"):
+        answer = decide(gallery, subject, photos["grace"], fmr=1e-3, matcher="fusion", face=None)
+        assert answer == Decision("no_match")
 
 
 def test_a_full_queue_refuses_until_stalled_uploads_time_out(start):

@@ -6,6 +6,7 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from relit import Engine
 from relit.errors import InputError
 from relit.gallery.enrolment import person_from_depth, person_from_scan
 from relit.io.colour import to_integers
@@ -78,7 +79,9 @@ def test_a_coarse_depth_frame_gives_the_shape_and_texture(face):
     raster = face.surface.draw(View(pose), (160, 160), 128)
     depth = np.float32(np.where(raster.covered, np.round((raster.depth + 800) / 4) * 4, 0))
     camera = Camera(400, 400, 79.5, 79.5)
-    found = person_from_depth(depth, camera, to_integers(render(face, View(pose), (160, 160)))).face
+    found = person_from_depth(
+        depth, camera, Engine([]), to_integers(render(face, View(pose), (160, 160)))
+    ).face
     gaps = (found.shape - face.shape)[MIDDLE]
     assert np.linalg.norm(gaps - gaps.mean((0, 1)), axis=2).mean() < 3
     assert np.average(np.abs(found.texture - face.texture).mean(2), weights=found.weights()) < 0.06
@@ -97,8 +100,8 @@ def test_a_flat_picture_of_a_face_is_no_scan(face):
 
 
 def test_a_real_scan_enrols_in_150_kb_and_a_bottle_does_not(data):
-    person = person_from_scan(read_scan(data / "scans" / "james" / "james.obj"))
+    person = person_from_scan(read_scan(data / "scans" / "james" / "james.obj"), Engine([]))
     assert len(person.to_bytes()) < 150_000
     assert np.average(person.face.visibility, weights=face_mask(256)) > 0.8
     with pytest.raises(InputError, match="no face"):
-        person_from_scan(read_scan(data / "formats" / "fuze.obj"))
+        person_from_scan(read_scan(data / "formats" / "fuze.obj"), Engine([]))

@@ -127,9 +127,9 @@ def test_morphs_have_the_reliefs_of_the_heads_that_they_stand_for(data):
     from relit.training.real_faces import RealFaces
 
     heads = Heads.load(data / "heads" / "ict.npz")
-    library = RealFaces(np.full((2, 8, 8, 3), 150, np.uint8), np.zeros((2, 8)), None, None)
+    real = RealFaces(np.full((2, 8, 8, 3), 150, np.uint8), np.zeros((2, 8)), None, None, None)
     one = Examples.of([(0, np.zeros((32, 32), "f"), [np.ones((32, 32, 4), "f")])], 32)
-    feed = MorphingFeed(one, 32, torch.device("cpu"), studio=Studio(heads, library), people=8)
+    feed = MorphingFeed(one, 32, torch.device("cpu"), studio=Studio(heads, real), people=8)
     morphed = list(feed.in_order(9))[1].reliefs[:, 0].numpy()
     true = np.stack(
         [resample(relief_of(head_range(heads, w)), 32) for w in feed.identities.numpy()]

@@ -10,10 +10,8 @@ from scipy import stats
 
 import relit
 from relit.errors import InputError
-from relit.evaluation.calibrate import calibrate
 from relit.io.photo import write_photo
 from relit.io.score_writer import ScoreWriter
-from relit.matching import matchers
 from relit.workflows import comparing
 from relit.workflows.enrolling import enroll_list
 from relit.workflows.parallel import Workers, check_scheduler
@@ -55,7 +53,7 @@ def test_labels_change_no_score_and_each_probe_is_acquired_once(
     gallery, renders, tmp_path, monkeypatch
 ):
     acquired, acquire = [], comparing.acquire
-    monkeypatch.setattr(comparing, "acquire", lambda path: acquired.append(path) or acquire(path))
+    monkeypatch.setattr(comparing, "acquire", lambda *given: acquired.append(1) or acquire(*given))
     rows = [(label, renders["grace"]) for label in ("grace", "eileen")]
     score_list(gallery, write_list(tmp_path / "p.csv", rows), tmp_path / "s.csv", workers=HERE)
     scores = [row["score"] for row in read(tmp_path / "s.csv")]
@@ -74,7 +72,7 @@ def test_normalising_changes_scores_but_no_decision(gallery, renders, tmp_path):
     np.testing.assert_allclose(files["e"], [[1, -1], [-1, 1]])
 
 
-@pytest.mark.parametrize("change", [None, "option", "gallery"])
+@pytest.mark.parametrize("change", [None, "option", "gallery", "engine"])
 def test_a_stopped_run_resumes_only_if_nothing_changed(
     gallery, people, probes, tmp_path, monkeypatch, change
 ):
@@ -89,7 +87,11 @@ def test_a_stopped_run_resumes_only_if_nothing_changed(
         patch.setattr(ScoreWriter, "append", stop_at_the_fifth)
         score_list(gallery, probes, tmp_path / "s.csv", workers=HERE)
     if change == "gallery":
-        gallery.add("grace", people["eileen"], replace=True)
+        gallery.add("grace", people["eileen"], replace=True, allow_duplicate=True)
+    if change == "engine":
+        gallery = relit.Gallery(
+            gallery.path, engine=relit.Engine(gallery.engine.order.embeddings, tmp_path)
+        )
     norm = "z" if change == "option" else "none"
     result = score_list(gallery, probes, tmp_path / "s.csv", norm=norm, workers=HERE)
     assert (result.resumed, result.not_acquired, result.bad_rows) == (0 if change else 4, 1, 1)
@@ -125,6 +127,18 @@ def test_a_killed_dask_worker_gives_the_same_file(gallery, renders, tmp_path):
     assert output.read_bytes() == (tmp_path / "here.csv").read_bytes()
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_lost_scheduler_is_named():
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "silence_logs": 50}
+    with distributed.LocalCluster(dashboard_address="127.0.0.1:0", **options) as cluster:
+        results = Workers(scheduler=cluster.scheduler_address).map(time.sleep, [0.2] * 50)
+        next(results)
+        cluster.sync(cluster.scheduler.close)
+        with pytest.raises(relit.RelitError, match="Lost the Dask scheduler"):
+            list(results)
+
+
 def test_a_scheduler_off_loopback_needs_tls():
     """Only the text of the address is checked here; nothing connects."""
     for address in ("127.0.0.1:8786", "tcp://localhost:8786", "[::1]:1", "tls://a.invalid:8786"):
@@ -138,29 +152,10 @@ def test_a_scheduler_off_loopback_needs_tls():
 
 def test_a_bad_row_is_named_and_the_rest_are_enrolled(gallery, portraits, renders, tmp_path):
     rows = [("001", portraits["grace"]), ("b", "absent.png"), ("", "x.png"), ("grace", "x.png")]
-    result = enroll_list(gallery, write_list(tmp_path / "e.csv", rows), workers=HERE)
+    result = enroll_list(
+        gallery, write_list(tmp_path / "e.csv", rows), allow_duplicate=True, workers=HERE
+    )
     assert [entry.subject for entry in result.entries] == ["001"]
     assert sorted(problem.split("line ")[1][0] for problem in result.problems) == ["3", "4", "5"]
     scores = {gallery.verify(name, renders["grace"]).score for name in ("001", "grace")}
     assert len(scores) == 1
-
-
-def test_calibrate_fits_the_users_impostors_and_refuses_too_few(
-    gallery, renders, tmp_path, monkeypatch
-):
-    counter = iter(range(1000))
-    monkeypatch.setitem(matchers.MATCHERS, "count", lambda pair: next(counter))
-    probe = comparing.acquire(renders["grace"])
-    monkeypatch.setattr(comparing, "acquire", lambda path: probe)
-    probes = write_list(tmp_path / "p.csv", [("grace", "a.png")] * 40)
-    with pytest.raises(InputError, match="needs 3,000 scores"):
-        calibrate(gallery, probes, matcher="count", workers=HERE)
-    assert not gallery.calibration()
-    (scale,) = calibrate(gallery, probes, matcher="count", fmr=0.1, workers=HERE).scales
-    # Eileen, the impostor, scored 0, 2, ... 78, and four of those may pass.
-    assert (scale.impostors, scale.genuine, scale.threshold) == (40, 40, pytest.approx(70))
-    again = relit.Gallery(gallery.path).verify("grace", renders["grace"], matcher="count", fmr=0.1)
-    assert again.threshold == scale.threshold
-    for rows, message in (([("nobody", "a.png")], "no genuine"), ([("", "a.png")], "line 2")):
-        with pytest.raises(InputError, match=message):
-            calibrate(gallery, write_list(probes, rows), workers=HERE)

@@ -6,7 +6,6 @@ import pytest
 
 import relit
 from relit.errors import InputError, ModelError, NotAcquiredError
-from relit.gallery.enrolment import shape_only
 from relit.io.depth import depth_to_points, read_depth
 from relit.io.photo import read_photo
 from relit.io.scan import read_scan
@@ -88,7 +87,7 @@ def test_matchers_prefer_the_right_people(name, people, portraits):
 
 
 def test_fusion_is_the_mean_of_what_a_bare_shape_allows(people, portraits, monkeypatch):
-    pair = Pair(acquire(portraits["grace"]), shape_only(people["grace"]))
+    pair = Pair(acquire(portraits["grace"]), people["grace"].bare())
     parts = [matcher_named(name)(pair) for name in ("cgan-2.5d", "cgan-2d/2.5d")]
     assert matcher_named("cgan-fusion")(pair) == pytest.approx(np.mean(parts))
     with pytest.raises(ModelError, match="shape alone"):

@@ -61,7 +61,7 @@ def calibrate(
         raise InputError("Give either a list of probes or --reset.")
     people = relit.Gallery(gallery, key_file=key_file)
     if probes is None:
-        people.set_calibration({})
+        people.calibration.reset()
         say(f"{gallery} uses relit's own thresholds")
         return
     chosen = options.given(matcher=matcher, fmr=fmr)

@@ -18,7 +18,8 @@ def enroll(
     subject: Annotated[str | None, typer.Argument(help="The person's name.")] = None,
     files: Annotated[list[Path] | None, typer.Argument(help="A scan, photos, or both.")] = None,
     listed: Annotated[
-        Path | None, typer.Option("--list", help="A CSV of subject,path[,depth,fx,fy,cx,cy,consent,expires].")
+        Path | None,
+        typer.Option("--list", help="A CSV of subject,path[,depth,fx,fy,cx,cy,consent,expires]."),
     ] = None,
     texture: Annotated[Path | None, typer.Option(help="The scan's texture image.")] = None,
     depth: Annotated[Path | None, typer.Option(help="A depth image aligned to the photo.")] = None,
@@ -30,8 +31,12 @@ def enroll(
     replace: Annotated[bool, typer.Option("--replace", help="Enrol a known name anew.")] = False,
     consent: Annotated[str | None, typer.Option(help="A note of how the person agreed.")] = None,
     expires: Annotated[
-        str | None, typer.Option(metavar="DATE", help="When to erase them, such as 2031-12-31, or never.")
+        str | None,
+        typer.Option(metavar="DATE", help="When to erase them, such as 2031-12-31, or never."),
     ] = None,
+    allow_duplicate: Annotated[
+        bool, typer.Option("--allow-duplicate", help="Enrol a twin of someone who is enrolled.")
+    ] = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     key_file: options.KeyFile = None,
@@ -39,12 +44,21 @@ def enroll(
     """Enrol a person from a scan, depth or photos, or a whole list."""
     people = relit.Gallery(gallery, key_file=key_file)
     common = options.given(
-        camera=camera, shape_only=shape_only, replace=replace, consent=consent, expires=expires
+        camera=camera,
+        shape_only=shape_only,
+        replace=replace,
+        consent=consent,
+        expires=expires,
+        allow_duplicate=allow_duplicate,
     )
     single = options.given(texture=texture, depth=depth, face=face)
     if subject is not None and listed is None and scheduler is None:
         entry = people.enroll(subject, *files or (), **single, **common)
-        say("; ".join([f"Enrolled {entry.subject}" + f" {_BARE}" * (not entry.textured), *entry.terms]))
+        say(
+            "; ".join(
+                [f"Enrolled {entry.subject}" + f" {_BARE}" * (not entry.textured), *entry.terms]
+            )
+        )
         return
     if listed is None or subject is not None or single:
         raise InputError(

@@ -54,7 +54,7 @@ def identify(
         float | None, typer.Option(help="The share of strangers given a name.  [default: 0.01]")
     ] = None,
     shortlist: Annotated[
-        int | None, typer.Option(help="The most people to compare in 3D.  [default: 16]")
+        int | None, typer.Option(help="How many people to compare.  [default: 16]")
     ] = None,
     matcher: options.Matcher = None,
     face: options.Face = None,

@@ -1,78 +1,126 @@
-"""Fit the stages of `relit.matching.engine.fusion` to pairs whose truth is known."""
+"""Fit a `Fusion` to the evidence of pairs whose truth is known."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, nnls
 from scipy.special import expit
 
 from relit.arrays import Array
-from relit.io.files import write_file
-from relit.matching.engine.fusion import FUSION_FILE, Stage, condition_terms
+from relit.evaluation.evidence_table import EvidenceTable
+from relit.matching.engine.evidence import Drawing, stages_for
+from relit.matching.engine.fusion import Fusion, Fusions, Term
+from relit.matching.engine.probe import SITUATIONS
 
-_EVIDENCE = ("cosine", "correlation", "residual", "gs", "smoothness", "evenness", "colour")
-# Genuine pairs count for little in the loss, which makes it care about the impostors' far tail.
-_PRIOR = 0.05
-_RIDGE = 0.7
-# Some genuine pairs are mislabelled, or their face was misplaced; they must not steer the fit.
-_HOPELESS = 0.003
-
-
-def is_evidence(name: str) -> bool:
-    """Figures of the mean face, like all the others, only describe the conditions."""
-    return name.endswith(_EVIDENCE) and not name.startswith("mean ")
+# The loss is the share of genuine pairs below a soft threshold, in standard deviations.
+_THRESHOLD, _SOFTNESS = 3.8, 0.6
+_FEWEST_GENUINE = 30
+_RIDGE = 0.05
+"""Spreads the weight over evidence that is alike, so that any of it can stand in for the rest."""
 
 
-def fit_stage(figures: Mapping[str, Array], genuine: Array, weights: Array) -> Stage:
-    """Logistic regression on (N,) figures by name. Each class's `weights` add up to at most one.
+@dataclass(frozen=True)
+class Sample:
+    """(M, E) evidence of M pairs under one set of conditions, with its cohorts' moments.
 
-    Pairs may be left out by their figures, as a cascade does, or at random within a class.
+    `situations` holds each pair's place in `SITUATIONS`, and `share` is the sample's say in a fit.
     """
-    evidence = [name for name in figures if is_evidence(name)]
-    conditions = [name for name in figures if not is_evidence(name)]
-    found, seen = (np.column_stack([figures[name] for name in n]) for n in (evidence, conditions))
-    usual, spread = seen.mean(0), seen.std(0) + 0.02
-    terms = condition_terms(seen, usual, spread)
-    others = terms[~genuine]
-    damped = others.T @ others + 1e-3 * len(others) * np.diag(np.arange(terms.shape[1]) > 0)
-    centres = np.linalg.solve(damped, others.T @ found[~genuine])
-    above = found - terms @ centres
-    units = above[~genuine].std(0) + 1e-3
-    above /= units
-    weights = weights * np.where(genuine, _PRIOR, 1 - _PRIOR)
-    sign, shape = np.where(genuine, 1.0, -1.0), (terms.shape[1], len(evidence) + 1)
-    ridge = np.full(shape, stiffness := _RIDGE / genuine.sum())
-    ridge[0], ridge[1:, -1] = 1e-6, stiffness / 10
 
-    def loss(flat: Array) -> tuple[float, Array]:
-        values = flat.reshape(shape)
-        mixed = terms @ values
-        scores = (np.logaddexp(mixed[:, :-1], 0) * above).sum(1) + mixed[:, -1]
-        margins = sign * (scores + np.log(_PRIOR / (1 - _PRIOR)))
-        slopes = np.column_stack([expit(mixed[:, :-1]) * above, np.ones(len(above))])
-        right = expit(margins)
-        likelihood = right + _HOPELESS * genuine + 1e-300
-        pulls = weights * sign * right * (1 - right) / likelihood
-        gradient = -terms.T @ (slopes * pulls[:, None])
-        total = -weights @ np.log(likelihood) + (ridge * values**2).sum() / 2
-        return 100 * float(total), 100 * (gradient + ridge * values).ravel()
+    evidence: Array
+    mean: Array
+    variance: Array
+    genuine: Array
+    situations: Array
+    share: float = 1.0
 
-    start = np.zeros(shape)
-    start[0] = -1
-    fitted = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 80})
-    values = fitted.x.reshape(shape)
-    return Stage(evidence, conditions, usual, spread, centres, units, values[:, :-1], values[:, -1])
+    @classmethod
+    def of(cls, table: EvidenceTable, own: int, allowed: Array | bool = True) -> "Sample":
+        """The `allowed` pairs that were drawn whatever their scores, so that none is favoured."""
+        stages = stages_for(table.gallery.engine.embedders, textured=table.textured)
+        parts = zip(*(table.parts(stage, own) for stage in stages), strict=True)
+        evidence, mean, variance = (np.concatenate(each, -1) for each in parts)
+        chosen = table.genuine | (np.arange(len(table.ids)) <= Drawing.most_others)
+        chosen &= allowed & np.isfinite(evidence + mean + variance).all(-1)
+        situations = np.broadcast_to(table.situations[:, None], chosen.shape)
+        return cls(
+            *(each[chosen] for each in (evidence, mean, variance, table.genuine, situations))
+        )
+
+    def within(self, situation: int) -> "Sample":
+        chosen = self.situations == situation
+        parts = self.evidence, self.mean, self.variance, self.genuine, self.situations
+        return Sample(*(each[chosen] for each in parts), share=chosen.sum() / max(len(chosen), 1))
 
 
-def write_stages(stages: Mapping[str, Stage], path: Path = FUSION_FILE) -> None:
-    def rounded(values: Array) -> list[float]:
-        return np.round(values, 5).tolist()
+def fit_fusions(names: Sequence[str], samples: Sequence[Sample]) -> Fusions:
+    """A situation that the samples hardly show gets the fit to all of them."""
+    fusions = {}
+    for index, situation in enumerate(SITUATIONS):
+        parts = [each.within(index) for each in samples]
+        enough = sum(each.genuine.sum() for each in parts) >= _FEWEST_GENUINE
+        fusions[situation] = fit_fusion(names, parts if enough else samples)
+    return fusions
 
-    lines = [
-        f"{json.dumps(name)}: {json.dumps(asdict(stage), default=rounded)}"
-        for name, stage in stages.items()
+
+def fit_fusion(names: Sequence[str], samples: Sequence[Sample]) -> Fusion:
+    """Each sample counts by its share, however many pairs it has."""
+    samples = [each for each in samples if each.genuine.any() and (~each.genuine).sum() > 9]
+    evidence, mean, variance = (
+        np.concatenate([getattr(each, part)[~each.genuine] for each in samples])
+        for part in ("evidence", "mean", "variance")
+    )
+    shares = np.concatenate([np.full(n := (~x.genuine).sum(), x.share / n) for x in samples])
+    shares /= shares.sum()
+    levels = [
+        _level(*columns, shares) for columns in zip(evidence.T, mean.T, variance.T, strict=True)
     ]
-    write_file(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+    unweighted = Fusion(dict(zip(names, levels, strict=True)), np.eye(len(names)))
+    impostors = unweighted.standardised(names, evidence, mean, variance)
+    correlations = (impostors.T * shares) @ impostors
+    standard = [unweighted.standardised(names, x.evidence, x.mean, x.variance) for x in samples]
+    weights = _weights(
+        [each[x.genuine] for each, x in zip(standard, samples, strict=True)],
+        [each[~x.genuine] for each, x in zip(standard, samples, strict=True)],
+        [each.share for each in samples],
+    )
+    terms = (level._replace(weight=w) for level, w in zip(levels, weights.tolist(), strict=True))
+    return Fusion(dict(zip(names, terms, strict=True)), correlations)
+
+
+def _level(evidence: Array, mean: Array, variance: Array, shares: Array) -> Term:
+    """Where impostors lie and how widely, by least squares on what their cohorts show."""
+    root, ones = np.sqrt(shares), np.ones(len(shares))
+    (lean, offset), *_ = np.linalg.lstsq(np.c_[mean, ones] * root[:, None], evidence * root)
+    squares = (evidence - lean * mean - offset) ** 2
+    # A wide spread is known less exactly, so it gets less say.
+    root = root / (variance + shares @ variance + 1e-12)
+    (trust, floor), _ = nnls(np.c_[variance, ones] * root[:, None], squares * root)
+    return Term(1, lean, offset, trust, max(floor, 0.1 * shares @ squares, 1e-8))
+
+
+def _weights(
+    genuine: Sequence[Array], impostors: Sequence[Array], shares: Sequence[float]
+) -> Array:
+    """Positive weights, by which each sample's genuine pairs best stand out from its impostors."""
+    moments = [(each.mean(0), np.atleast_2d(np.cov(each.T))) for each in impostors]
+
+    says = np.divide(shares, sum(shares))
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        crowding = _RIDGE * (weights @ weights) / weights.sum() ** 2
+        total, slope = crowding, 2 * crowding * (weights / (weights @ weights) - 1 / weights.sum())
+        for pairs, (mean, covariance), say in zip(genuine, moments, says, strict=True):
+            spread = np.sqrt(weights @ covariance @ weights + 1e-12)
+            scores = (pairs - mean) @ weights / spread
+            missed = expit((_THRESHOLD - scores) / _SOFTNESS)
+            pulls = say * missed * (1 - missed) / (_SOFTNESS * len(pairs) * spread)
+            total += say * missed.mean()
+            slope -= pulls @ (pairs - mean) - (pulls @ scores) * (covariance @ weights) / spread
+        return 100 * total, 100 * slope
+
+    count = genuine[0].shape[1]
+    found = minimize(
+        loss, np.ones(count), jac=True, method="L-BFGS-B", bounds=[(0.02, None)] * count
+    ).x
+    return found / found.max()

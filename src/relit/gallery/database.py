@@ -80,8 +80,8 @@ class Database:
                 self._read_header(connection)
                 yield connection
 
-    def change_setting(self, connection: sqlite3.Connection, name: str, value: Any) -> None:
-        content = json.dumps({**self.settings, name: value}).encode()
+    def change_settings(self, connection: sqlite3.Connection, **values: Any) -> None:
+        content = json.dumps(self.settings | values).encode()
         connection.execute(
             "UPDATE header SET settings = ?", [self.seal.seal(content, self._header[0])]
         )

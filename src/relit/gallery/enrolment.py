@@ -6,33 +6,37 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from relit.arrays import Array, floats
+from relit.arrays import Array, floats, unit
 from relit.errors import InputError, NotAcquiredError
 from relit.io.depth import Camera, scan_from_depth
-from relit.io.photo import Photo, PhotoLike, read_photo
+from relit.io.photo import PhotoLike, read_photo
 from relit.io.scan import Scan
 from relit.matching.engine.engine import Engine
-from relit.matching.engine.fusion import fuse
 from relit.matching.engine.pair import Pair
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe, acquire
+from relit.matching.engine.quality import MOST_TURN_DEGREES, Quality
 from relit.shape.photofit import Shot, fit_photos, paint
 from relit.shape.scanfit import fit_scan
 
 MOST_PHOTOS = 32
 _COARSEST_STEP_MM = 20
-_EVEN_ODDS = 0.0
+# The default matcher's scores below which two files are taken to show two people.
+_LEAST_SCORE, _LEAST_BARE_SCORE = 2.5, -2.0
+_SAME_POSE = np.cos(np.radians(15))
 _SAME_SIDE = np.cos(np.radians(25))
 
 
-def person_from_scan(
-    scan: Scan, engine: Engine, photos: Sequence[PhotoLike] = (), *, noise_mm: float = 0
-) -> Person:
+def person_from_scan(scan: Scan, engine: Engine, photos: Sequence[PhotoLike] = ()) -> Person:
     """Enrol a scan. `photos` of the same person give the texture, in place of the scan's own."""
-    face = fit_scan(scan, noise_mm=noise_mm).face
+    face = fit_scan(scan).face
+    person = Person.of(face, engine)
     if not photos:
-        return Person.of(face, engine)
+        if person.defect:
+            raise InputError(f"the face in {scan.name} is {person.defect}")
+        return person
     probes = _one_person(photos, engine)
+    _check_same(person, scan.name, probes[0])
     return Person.of(paint(face, _shots(probes))[0], engine, probes)
 
 
@@ -40,19 +44,31 @@ def person_from_depth(
     depth: Array,
     camera: Camera | None,
     engine: Engine,
-    photo: PhotoLike | None = None,
-    *,
+    *photos: PhotoLike,
     name: str = "the depth image",
 ) -> Person:
-    """Enrol (H, W) millimetres of depth, with the photo that is registered to it, if any."""
-    read: Photo | None = None if photo is None else read_photo(photo)
+    """Enrol (H, W) millimetres of depth. The first of any photos is registered to it."""
+    own = read_photo(photos[0]) if photos else None
+    if own and photos[1:] and own.pixels.shape[:2] != depth.shape:
+        own = None  # They all come from another camera, as a scan's photos do.
     # A coarse sensor draws a face as terraces, which look smooth from near by.
     levels = np.unique(depth[depth > 0])
     step = float(np.median(np.diff(levels))) if len(levels) > 1 else 0.0
     if 1 < step < _COARSEST_STEP_MM:
         depth = cv2.bilateralFilter(floats(depth), 5, 2.5 * step, 1.2) * (depth > 0)
-    scan = replace(scan_from_depth(depth, camera, read), name=name)
-    return person_from_scan(scan, engine, [read] if read else [], noise_mm=0.6 * step)
+    fit = fit_scan(replace(scan_from_depth(depth, camera, own), name=name), noise_mm=0.6 * step)
+    if not photos:
+        return Person.of(fit.face, engine)
+    probes = _one_person([own or photos[0], *photos[1:]], engine)
+    if own:
+        (shown,) = (probe for probe in probes if probe.photo is own)
+        # The depth camera stands at the scan's origin.
+        if shown.to_camera @ unit(fit.to_face[:3, 3]) < _SAME_POSE:
+            raise InputError(
+                f"the faces in {name} and {own.name} do not line up; give the photo that was "
+                "taken with the depth image, aligned to it"
+            )
+    return Person.of(paint(fit.face, _shots(probes))[0], engine, probes)
 
 
 def person_from_photos(
@@ -76,15 +92,27 @@ def _one_person(
         probes = [acquire(photo, engine, face=face) for photo in photos]
     except NotAcquiredError as error:
         raise InputError(error.message) from error
-    first, *others = sorted(probes, key=lambda probe: probe.found.view.pose.turn)
+    for probe in probes:
+        if defect := Quality.of(probe.photo.pixels, probe.found).defect:
+            raise InputError(f"the face in {probe.photo.name} is {defect}")
+    first, *others = probes = sorted(probes, key=lambda probe: probe.found.view.pose.turn)
+    if first.found.view.pose.turn > MOST_TURN_DEGREES:
+        raise InputError(
+            f"the face in {first.photo.name} is turned too far; add a photo from the front"
+        )
     if others:
         person = Person.of(fit_photos(_shots([first]))[0], engine, [first])
         for other in others:
-            alike = first.found.view.pose.to_camera @ other.found.view.pose.to_camera > _SAME_SIDE
-            # Without the embedding, one photo says too little of how a face looks from elsewhere.
-            if (person.embeddings or alike) and not fuse(Pair(other, person)) > _EVEN_ODDS:
-                raise InputError(
-                    f"{first.photo.name} and {other.photo.name} do not seem to show the same "
-                    "person; enrol each person under their own name, from clear photos"
-                )
+            # Without an embedding, one photo says too little of how a face looks from elsewhere.
+            if engine.embedders or first.to_camera @ other.to_camera > _SAME_SIDE:
+                _check_same(person, first.photo.name, other)
     return probes
+
+
+def _check_same(person: Person, source: str, probe: Probe) -> None:
+    least = _LEAST_SCORE if person.textured else _LEAST_BARE_SCORE
+    if not Pair(probe, person).score > least:
+        raise InputError(
+            f"{source} and {probe.photo.name} do not seem to show the same person; "
+            "enrol each person under their own name, from clear photos"
+        )

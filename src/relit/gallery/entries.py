@@ -21,6 +21,10 @@ class AlreadyEnrolledError(GalleryError):
     """The name is taken, and replacing was not asked for."""
 
 
+class DuplicateFaceError(AlreadyEnrolledError):
+    """The face is enrolled under another name."""
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
     """An enrolled person. Times are in UTC, and `textured` is false for a bare shape."""

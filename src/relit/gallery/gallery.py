@@ -1,12 +1,9 @@
 """The gallery as users meet it."""
 
 import builtins
-import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
-from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Self
 
@@ -14,38 +11,45 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError, Option
+from relit.gallery.calibration import StoredCalibration
 from relit.gallery.entries import (
+    DuplicateFaceError,
     Entry,
     Expiry,
     Terms,
     UnknownSubjectError,
-    consent_note,
-    expiry_time,
     subject_name,
 )
 from relit.gallery.pictures import Explanation, relit_in_frame
 from relit.gallery.roster import Roster
 from relit.gallery.seal import find_key
 from relit.gallery.shortlist import Shortlist
-from relit.gallery.sources import CameraLike, Source, Sources, Upload, as_camera
+from relit.gallery.sources import CameraLike, Source, Sources, as_camera
 from relit.gallery.store import Card, Store
-from relit.io.files import PathLike
+from relit.io.files import PathLike, Upload
 from relit.io.outputs import check_not_inputs
 from relit.io.photo import PhotoLike, write_photo
 from relit.io.scan import Scan, write_scan
 from relit.matching.decisions.judge import Judge
 from relit.matching.decisions.results import Identification, Verification
+from relit.matching.engine import signatures
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.pair import Pair
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe, acquire
 from relit.matching.matchers import DEFAULT_MATCHER
-from relit.matching.thresholds import DEFAULT_FMR, DEFAULT_FPIR, Tail, check_rate
+from relit.matching.thresholds import (
+    DEFAULT_FMR,
+    DEFAULT_FPIR,
+    check_rate,
+    rate_per_comparison,
+)
 from relit.threads import one_thread
 
 SHORTLIST = 16
 _LONGEST_SHORTLIST = 1000
-_log = logging.getLogger("relit")
+_NEWCOMERS_REFUSED = 3e-4
+"""The share of new people who may be taken for someone enrolled, whatever the gallery's size."""
 
 
 class Gallery:
@@ -71,7 +75,7 @@ class Gallery:
         self.engine = engine or Engine.from_environment()
         self.roster = Roster(self.store, self.engine)
         self._shortlist = Shortlist(self.store, self.roster, self.engine)
-        self._said_stale = False
+        self.calibration = StoredCalibration(self.store, self.engine)
 
     @one_thread()
     def enroll(
@@ -86,11 +90,13 @@ class Gallery:
         replace: bool = False,
         consent: str | None = None,
         expires: Expiry = None,
+        allow_duplicate: bool = False,
     ) -> Entry:
         """Enrol from a scan, from `depth` with its `camera` and photo, or from photos.
 
         `consent` is a note of how the person agreed. At `expires` they stop matching, and a day
-        later they are erased. With `replace`, both stay as they were unless given.
+        later they are erased. With `replace`, both stay as they were unless given. A face that is
+        surely enrolled under another name is refused without `allow_duplicate`.
         """
         subject = subject_name(subject)
         Terms(consent, expires)
@@ -99,7 +105,14 @@ class Gallery:
         person = Sources(files, texture, depth, as_camera(camera), shape_only, face).person(
             self.engine
         )
-        return self.add(subject, person, replace=replace, consent=consent, expires=expires)
+        return self.add(
+            subject,
+            person,
+            replace=replace,
+            consent=consent,
+            expires=expires,
+            allow_duplicate=allow_duplicate,
+        )
 
     def enroll_bytes(
         self,
@@ -114,6 +127,7 @@ class Gallery:
         replace: bool = False,
         consent: str | None = None,
         expires: Expiry = None,
+        allow_duplicate: bool = False,
     ) -> Entry:
         """Enrol from (file name, content) pairs that may come from anyone. No file is opened."""
         contents = [content for _, content in files] + [texture or b"", depth or b""]
@@ -130,6 +144,7 @@ class Gallery:
             replace=replace,
             consent=consent,
             expires=expires,
+            allow_duplicate=allow_duplicate,
         )
 
     def add(
@@ -140,12 +155,15 @@ class Gallery:
         replace: bool = False,
         consent: str | None = None,
         expires: Expiry = None,
+        allow_duplicate: bool = False,
     ) -> Entry:
         """Store a person whom `relit.gallery.enrolment` has made."""
         subject = subject_name(subject)
         earlier = self.store.entry(subject) if replace else None
         entry = Terms(consent, expires).entry(subject, textured=person.textured, earlier=earlier)
         card = self.roster.signed(Card(entry, "", np.empty(0)), person)
+        if not allow_duplicate and self.store.database.exists():
+            self._check_new_face(card)
         self.store.add([(card, person.to_bytes())], models=self.engine.models, replacing=replace)
         return entry
 
@@ -170,7 +188,7 @@ class Gallery:
         subject, person, judge = subject_name(subject), self.person(subject), self.judge(matcher)
         threshold = judge.threshold(judge.scale(textured=person.textured), fmr)
         try:
-            pair = Pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
+            pair = judge.pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
             result = judge.verify(subject, pair, fmr)
             if explain is not None:
                 write_photo(explain, Explanation.of(result, pair).picture(), private=True)
@@ -192,7 +210,7 @@ class Gallery:
     ) -> Identification:
         """Find who a photo shows, giving the share `fpir` of strangers somebody's name.
 
-        The `top` nearest signatures are compared in 3D, and up to `shortlist` while none matches.
+        The `shortlist` people with the nearest signatures are compared, and the `top` are shown.
         """
         check_rate(fpir, "fpir")
         if not (0 < top <= _LONGEST_SHORTLIST and 0 < shortlist <= _LONGEST_SHORTLIST):
@@ -202,10 +220,15 @@ class Gallery:
         judge = self.judge(matcher)
         try:
             probe = acquire(photo, self.engine, face=face, landmarks=landmarks)
-            cards, people = self._shortlist.search(probe, max(top, shortlist))
+            cards, people = self._shortlist.search(probe, shortlist)
         except NotAcquiredError as error:
             return Identification("not_acquired", reason=error.message)
-        return judge.identify(self._pairs(probe, cards), people=people, fpir=fpir, top=top)
+        deciding = len(cards)
+        if top > deciding:
+            listed = {card.id for card in cards}
+            cards += [c for c in self._shortlist.search(probe, top)[0] if c.id not in listed]
+        pairs = self._pairs(judge, probe, cards)
+        return judge.identify(pairs, deciding=deciding, people=people, fpir=fpir, top=top)
 
     @one_thread()
     def explain(
@@ -220,7 +243,7 @@ class Gallery:
     ) -> Explanation:
         """Verify, with pictures. A photo that gives none raises `NotAcquiredError`."""
         person, judge = self.person(subject), self.judge(matcher)
-        pair = Pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
+        pair = judge.pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
         return Explanation.of(judge.verify(subject_name(subject), pair, fmr), pair)
 
     @one_thread()
@@ -271,26 +294,9 @@ class Gallery:
         return dict(self.store.setting("models"))
 
     def judge(self, matcher: str = DEFAULT_MATCHER) -> Judge:
-        return Judge(matcher, self.engine, self.engine.tails | self.calibration())
-
-    def calibration(self) -> dict[str, Tail]:
-        """The gallery's own impostor tails by scale, if this very engine measured them."""
-        stored = self.store.setting("tails")
-        if stored and self.engine.identity not in stored and not self._said_stale:
-            self._said_stale = True
-            _log.warning(
-                "%s was calibrated with another engine, so relit's own thresholds apply. "
-                "Run `relit calibrate` again.",
-                self.path,
-            )
-        own = stored.get(self.engine.identity, {}) if stored else {}
-        return {scale: Tail(**tail) for scale, tail in own.items()}
-
-    def set_calibration(self, tails: Mapping[str, Tail]) -> None:
-        """Keep tails for this engine, beside other engines'. With none, forget everyone's."""
-        own = {scale: asdict(tail) for scale, tail in tails.items()}
-        stored = self.store.setting("tails") | {self.engine.identity: own} if own else {}
-        self.store.change_setting("tails", stored)
+        self.roster.catch_up()
+        fitted = self.engine.fitted | self.calibration.read()
+        return Judge(matcher, self.engine, fitted, self.roster.cohort)
 
     def check_outputs(self, outputs: Sequence[PathLike], inputs: Sequence[object] = ()) -> None:
         """Refuse to write over the gallery, its key, or those of `inputs` that are files."""
@@ -311,7 +317,24 @@ class Gallery:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _pairs(self, probe: Probe, cards: Sequence[Card]) -> Iterator[tuple[str, Pair]]:
+    def _check_new_face(self, card: Card) -> None:
+        if not (tail := self.engine.fitted.tails.get(signatures.scale(card.kind))):
+            return  # Without the stock embeddings, no likeness is sure enough.
+        others, people = self._shortlist.likest(card)
+        surely = tail.threshold(rate_per_comparison(_NEWCOMERS_REFUSED, max(people, 1)))
+        for other in others:
+            name = other.entry.subject
+            alike = other.kind == card.kind and other.signature @ card.signature > surely
+            if alike and name != card.entry.subject:
+                raise DuplicateFaceError(
+                    f"This face is enrolled already, as {name!r}. If it is their twin's, give ",
+                    Option("allow_duplicate"),
+                    ".",
+                )
+
+    def _pairs(
+        self, judge: Judge, probe: Probe, cards: Sequence[Card]
+    ) -> Iterator[tuple[str, Pair]]:
         for card in cards:
             with suppress(UnknownSubjectError):  # Removed since the shortlist was drawn.
-                yield card.entry.subject, Pair(probe, self.roster.of(card))
+                yield card.entry.subject, judge.pair(probe, self.roster.of(card))

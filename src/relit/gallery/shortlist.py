@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from relit.arrays import Array
+from relit.arrays import Array, floats
 from relit.errors import GalleryError
 from relit.gallery.entries import UnknownSubjectError
 from relit.gallery.roster import Roster
@@ -43,19 +43,21 @@ class Shortlist:
             self._blocks = _without(self._blocks, np.array([card.id]))
 
     def search(self, probe: Probe, count: int) -> tuple[list[Card], int]:
-        """The `count` likeliest people of each kind, best first, and the size of the gallery."""
+        """The `count` likeliest people of each kind by turns, and the size of the gallery."""
         blocks = self._current()
-        rankings = []
-        for kind in sorted({block.kind for block in blocks}):
-            wanted = np.asarray(signatures.of_probe(probe, kind), np.float32)
-            alike = [block for block in blocks if block.kind == kind]
-            distances = -np.concatenate([block.signatures @ wanted for block in alike])
-            best = np.argpartition(distances, min(count, len(distances)) - 1)[:count]
-            ids = np.concatenate([block.ids for block in alike])
-            rankings.append(ids[best[np.argsort(distances[best])]].tolist())
+        rankings = [
+            _nearest(blocks, kind, signatures.of_probe(probe, kind), count)
+            for kind in sorted({block.kind for block in blocks})
+        ]
         order = [each for each in chain(*zip_longest(*rankings)) if each is not None]
         cards = sorted(self._store.cards(order), key=lambda card: order.index(card.id))
         return cards, sum(len(block.ids) for block in blocks)
+
+    def likest(self, card: Card) -> tuple[list[Card], int]:
+        """The two nearest to a card of those of its kind, and the size of the gallery."""
+        blocks = self._current()
+        ids = _nearest(blocks, card.kind, card.signature, 2)
+        return list(self._store.cards(ids)), sum(len(block.ids) for block in blocks)
 
     def _current(self) -> list[_Block]:
         self._store.purge()
@@ -88,6 +90,16 @@ class Shortlist:
         with suppress(GalleryError):  # A read-only gallery can still be searched.
             self._store.update(card)
         return card
+
+
+def _nearest(blocks: list[_Block], kind: str, wanted: Array, count: int) -> list[int]:
+    if not (alike := [block for block in blocks if block.kind == kind]):
+        return []
+    distances = -np.concatenate([block.signatures @ floats(wanted) for block in alike])
+    best = np.argpartition(distances, min(count, len(distances)) - 1)[:count]
+    return np.concatenate([block.ids for block in alike])[
+        best[np.argsort(distances[best])]
+    ].tolist()
 
 
 def _without(blocks: list[_Block], gone: Array) -> list[_Block]:

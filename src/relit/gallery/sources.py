@@ -9,8 +9,8 @@ from typing import TypeAlias
 from relit.arrays import Array
 from relit.errors import InputError, Option
 from relit.gallery import enrolment
-from relit.io.depth import Camera, read_depth, scan_from_depth
-from relit.io.files import PathLike
+from relit.io.depth import Camera, read_depth
+from relit.io.files import PathLike, Upload
 from relit.io.photo import PhotoLike
 from relit.io.scan import Scan, is_scan, read_scan, read_scan_bytes
 from relit.matching.engine.engine import Engine
@@ -19,15 +19,7 @@ from relit.matching.engine.person import Person
 _log = logging.getLogger("relit")
 
 
-@dataclass(frozen=True)
-class Upload:
-    """A scan or photo in memory. `name` only tells the format: no file is ever opened for it."""
-
-    name: str
-    content: bytes
-
-
-Source: TypeAlias = PhotoLike | Upload | Scan
+Source: TypeAlias = PhotoLike | Scan
 CameraLike: TypeAlias = Camera | str | Sequence[float]
 
 
@@ -50,7 +42,7 @@ class Sources:
 
     def person(self, engine: Engine) -> Person:
         scans = [file for file in self.files if _is_scan(file)]
-        photos = [_photo(file) for file in self.files if not _is_scan(file)]
+        photos = [file for file in self.files if not (isinstance(file, Scan) or _is_scan(file))]
         if len(scans) + (self.depth is not None) > 1:
             raise InputError("Enrol from one scan or one depth image; photos may come with it.")
         if self.texture is not None and not scans:
@@ -72,7 +64,15 @@ class Sources:
         return person.bare() if self.shape_only else person
 
     def _scan(self, file: Source, has_photos: bool) -> Scan:
-        bare = self.shape_only or (has_photos and self.texture is None)
+        """Photos replace the scan's own texture, but where it has one, it tells whose scan it is."""
+        try:
+            return self._read(file, bare=self.shape_only)
+        except InputError:
+            if self.shape_only or not has_photos or self.texture is not None:
+                raise
+            return self._read(file, bare=True)
+
+    def _read(self, file: Source, *, bare: bool) -> Scan:
         if isinstance(file, Upload):
             if not isinstance(self.texture, bytes | None):
                 raise InputError("The texture of an uploaded scan must be bytes.")
@@ -84,8 +84,6 @@ class Sources:
         return file
 
     def _from_depth(self, depth: Array, engine: Engine, photos: list[PhotoLike]) -> Person:
-        if len(photos) > 1:
-            return enrolment.person_from_scan(scan_from_depth(depth, self.camera), engine, photos)
         name = str(self.depth) if isinstance(self.depth, str | os.PathLike) else "the depth image"
         return enrolment.person_from_depth(depth, self.camera, engine, *photos, name=name)
 
@@ -93,8 +91,3 @@ class Sources:
 def _is_scan(file: Source) -> bool:
     name = file.name if isinstance(file, Upload) else file
     return is_scan(name) if isinstance(name, str | os.PathLike) else isinstance(file, Scan)
-
-
-def _photo(file: Source) -> PhotoLike:
-    assert not isinstance(file, Scan)
-    return bytes(file.content) if isinstance(file, Upload) else file

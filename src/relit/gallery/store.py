@@ -5,7 +5,6 @@ import logging
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -61,7 +60,7 @@ class Store:
                 self._insert(connection, card, record)
             known = self.database.settings.get("models", {})
             if not models.keys() <= known.keys():
-                self.database.change_setting(connection, "models", {**known, **models})
+                self.database.change_settings(connection, models={**known, **models})
 
     def entry(self, subject: str) -> Entry | None:
         """Whoever has this name, even if they have expired and wait to be erased."""
@@ -99,7 +98,7 @@ class Store:
                 noted = self.database.settings.get("sightings", [])
                 for card in due:
                     _delete(connection, card.id)
-                self.database.change_setting(connection, "sightings", sightings)
+                self.database.change_settings(connection, sightings=sightings)
         except GalleryError as error:
             if not self._said_stuck:
                 _log.warning("Expired people are hidden, but cannot be erased. %s", error)
@@ -151,6 +150,13 @@ class Store:
                 cards = self._select(connection, f"id IN ({','.join('?' * len(some))})", some)
             yield from (card for card in cards if not card.entry.has_expired)
 
+    def first_cards(self, count: int) -> tuple[list[Card], int]:
+        """The earliest enrolments, less the expired, and how many there are in all."""
+        with self.database.transaction() as connection:
+            cards = self._select(connection, "1 ORDER BY id LIMIT ?", [count])
+            (total,) = connection.execute("SELECT count(*) FROM cards").fetchone()
+        return [card for card in cards if not card.entry.has_expired], total
+
     def record(self, card: Card) -> bytes:
         with self.database.transaction() as connection:
             query = "SELECT template FROM templates WHERE id = ?"
@@ -179,9 +185,9 @@ class Store:
         with self.database.transaction():
             return self.database.settings.get(name, {})
 
-    def change_setting(self, name: str, value: dict[str, Any]) -> None:
+    def change_settings(self, **values: dict[str, Any]) -> None:
         with self.database.transaction(write=True) as connection:
-            self.database.change_setting(connection, name, value)
+            self.database.change_settings(connection, **values)
 
     def _insert(self, connection: sqlite3.Connection, card: Card, record: bytes) -> None:
         # An id from the clock is never used again, even by a gallery restored from a backup.

@@ -17,6 +17,14 @@ _LONGEST_SHOWN_PATH = 400
 
 
 @dataclass(frozen=True)
+class Upload:
+    """A scan or photo in memory. `name` only tells the format: no file is ever opened for it."""
+
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True)
 class FileKind:
     """A kind of output, by a pattern that such a file starts with."""
 

@@ -13,7 +13,7 @@ from relit.arrays import Array
 from relit.errors import InputError
 from relit.io import limits
 from relit.io.colour import to_integers, to_unit_range
-from relit.io.files import PathLike, read_file, write_file
+from relit.io.files import PathLike, Upload, read_file, write_file
 from relit.io.icc import profile_to_srgb
 from relit.io.raster import IMAGE, Raster, decode, from_pillow
 
@@ -43,7 +43,7 @@ class Photo:
     reduction: float = 1.0
 
 
-PhotoLike: TypeAlias = PathLike | bytes | Image.Image | Array | Photo
+PhotoLike: TypeAlias = PathLike | bytes | Upload | Image.Image | Array | Photo
 
 
 def read_photo(source: PhotoLike, *, max_side: int | None = None) -> Photo:
@@ -67,7 +67,9 @@ def read_texture(source: PhotoLike, *, name: str = "the texture") -> Array:
     return pixels if pixels.dtype == np.uint8 else cv2.convertScaleAbs(pixels, alpha=1 / 257)
 
 
-def write_photo(path: PathLike, pixels: Array, *, alpha: Array | None = None, private: bool = False) -> None:
+def write_photo(
+    path: PathLike, pixels: Array, *, alpha: Array | None = None, private: bool = False
+) -> None:
     """Write (H, W, 3) RGB or (H, W) grey pixels in the suffix's format, with no metadata.
 
     uint8 and uint16 keep their depth; floats from 0 to 1 become 8-bit. A format that would
@@ -94,6 +96,8 @@ def encode_png(pixels: Array, *, alpha: Array | None = None) -> bytes:
 def _open(source: object, name: str, max_side: int | None) -> tuple[Raster, str]:
     if isinstance(source, str | os.PathLike):
         name, source = str(source), read_file(source, limit=limits.MAX_IMAGE_BYTES)
+    if isinstance(source, Upload):
+        name, source = source.name or name, source.content
     if isinstance(source, bytes | bytearray | memoryview):
         return decode(bytes(source), name=name, max_side=max_side), name
     if isinstance(source, Image.Image):

@@ -70,7 +70,10 @@ def estimate_relighting(
     Without a `start`, a search over directions finds up to `lights` lights for the probe. Then
     `steps` robust Gauss-Newton steps refine everything together. Clipped texels are ignored.
     """
-    layers = gallery, probe, floats(weights * (probe[..., 1] < _CLIPPED))
+    # Skin clips in red first. Such texels keep a little weight, in case there are no others.
+    clipped = probe >= _CLIPPED
+    whole = ~clipped[..., 1] * np.where(clipped[..., 0] | clipped[..., 2], 0.03, 1)
+    layers = gallery, probe, floats(weights * whole)
     gallery, probe, weights = (resample(each, FIT_SIZE) for each in layers)
     if start is None:
         coarse = (

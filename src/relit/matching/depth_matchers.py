@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from relit.arrays import Array
-from relit.errors import ModelError
+from relit.errors import IncomparableError
 from relit.matching.baselines import cca_features
 from relit.matching.baselines.cca_features import BASELINES, read_baseline
 from relit.matching.descriptors import DESCRIPTORS, chi_square
@@ -122,7 +122,7 @@ class DepthMatcher:
                 photo = frontal_render(face, models.crop)
                 described[name] = self._both_ways(METHODS[name].of_photo, photo)
         if not described:
-            raise ModelError(
+            raise IncomparableError(
                 f"{self.names[0]} compares photos, so it cannot match a face that was enrolled by "
                 "shape alone; try cgan-fusion"
             )

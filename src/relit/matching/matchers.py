@@ -1,10 +1,11 @@
 """The matchers by name. Each scores a pair; higher is more alike."""
 
-from relit.errors import InputError, ModelError
+from collections.abc import Sequence
+
+from relit.errors import IncomparableError, InputError, ModelError
 from relit.matching.baselines.paper import PAPER_MATCHERS
-from relit.matching.engine.engine import Engine
-from relit.matching.engine.fusion import fuse
 from relit.matching.engine.pair import Matcher, Pair
+from relit.networks.embedding import Embedder
 
 DEFAULT_MATCHER = "fusion"
 
@@ -13,11 +14,17 @@ def _embedding(pair: Pair) -> float:
     """Plain 2D recognition, by the user's own model if there is one, and else by SFace."""
     if not pair.probe.engine.embedders:
         raise ModelError("this needs an embedding; run `relit models --fetch`")
+    if not pair.person.textured:
+        raise IncomparableError("the embedding cannot match a face enrolled by shape alone")
     embed = pair.probe.engine.embedders[-1]
     return float(pair.probe.embedding(embed) @ pair.person.embeddings[embed.identity].overall)
 
 
-MATCHERS: dict[str, Matcher] = {DEFAULT_MATCHER: fuse, "embedding": _embedding, **PAPER_MATCHERS}
+MATCHERS: dict[str, Matcher] = {
+    DEFAULT_MATCHER: lambda pair: pair.score,
+    "embedding": _embedding,
+    **PAPER_MATCHERS,
+}
 
 
 def matcher_named(name: str) -> Matcher:
@@ -33,9 +40,14 @@ def matcher_named(name: str) -> Matcher:
     raise InputError(f"there is no matcher {name!r}; choose from {names} or {NAMING}")
 
 
-def score_scale(matcher: str, engine: Engine, *, textured: bool) -> str:
-    """Name the scale of a matcher's scores for a person. Each scale has its own thresholds."""
-    matcher = matcher.lower()
+def score_scale(matcher: str, embedders: Sequence[Embedder], *, textured: bool, own: bool) -> str:
+    """Name the scale of a matcher's scores for a person. Each scale has its own thresholds.
+
+    `own` tells whether the gallery is its own cohort.
+    """
+    matcher, names = matcher.lower(), [each.name for each in embedders] or ["no-embedding"]
+    if matcher == DEFAULT_MATCHER:
+        return f"{matcher}/{'+'.join(names) if textured else 'shape'}{'' if own else '/few'}"
     if not textured:
         return f"{matcher}/shape"
-    return matcher if engine.embedders else f"{matcher}/no-embedding"
+    return f"{matcher}/{names[-1]}" if matcher == "embedding" else matcher

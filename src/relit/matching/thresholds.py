@@ -1,20 +1,14 @@
 """From a false match rate to a threshold, by a model of how high impostors score."""
 
-import json
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from functools import cache
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError, Option
-from relit.io.files import write_file
-from relit.networks.runtime import ASSETS
 
-THRESHOLDS_FILE = ASSETS / "thresholds.json"
 DEFAULT_FMR = 1e-3
 DEFAULT_FPIR = 1e-2
 FEWEST_SCORES = 30
@@ -106,17 +100,13 @@ def fit_tail(impostor_scores: Array) -> Tail:
     return Tail(count, above.tolist(), falling[above].tolist(), float(decay))
 
 
-@cache
-def shipped_tails() -> dict[str, Tail]:
-    """The tails that come with relit, by the names of `relit.matching.matchers.score_scale`."""
-    return {scale: Tail(**tail) for scale, tail in json.loads(THRESHOLDS_FILE.read_text()).items()}
+def highest_tail(tails: Sequence[Tail]) -> Tail:
+    """A tail whose threshold holds for each of these, with the count of the largest.
 
-
-def write_tails(impostor_scores: Mapping[str, Array], path: Path = THRESHOLDS_FILE) -> None:
-    """Fit a tail for each scale, and write the file that `shipped_tails` reads."""
-    lines = [
-        f"{json.dumps(scale)}: {json.dumps(asdict(fit_tail(scores)))}"
-        for scale, scores in sorted(impostor_scores.items())
-    ]
-    write_file(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
-    shipped_tails.cache_clear()
+    One threshold must serve every kind of photo, so the easy kinds have no say in it.
+    """
+    largest = max(tails, key=lambda tail: tail.count)
+    rates = np.array(largest.above) / largest.count
+    scores = [max(tail.threshold(rate) for tail in tails) for rate in rates]
+    steepest = max(tails, key=lambda tail: tail.threshold(rates[-1] / 100))
+    return Tail(largest.count, largest.above, scores, steepest.decay)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -12,7 +11,7 @@ from relit.arrays import Array, unit
 from relit.errors import ModelError
 from relit.geometry.window import Window
 from relit.networks.manifest import INTEL_GRAPH, INTEL_WEIGHTS, SFACE, ModelFile
-from relit.networks.runtime import ASSETS, Network, graph_from
+from relit.networks.runtime import ASSETS, Network
 
 SIZE = 112
 ANCHORS = np.array([[38.29, 51.7], [73.53, 51.5], [56.03, 71.74], [41.55, 92.37], [70.73, 92.2]])
@@ -25,16 +24,13 @@ _PROFILE_SHIFT, _PROFILE_ZOOM, _PROFILE_TURN = 0.04, 0.11, 0.1
 
 @dataclass(frozen=True)
 class StockModel:
-    """An embedding that relit fetches, and where the stem can take over from its first layers.
+    """An embedding that relit fetches.
 
-    `cut` names the layer whose output, of the shape `features`, the stem stands in for. The model
-    sees the aligned face less `trimmed` columns on each side, stretched to `side` pixels square.
+    It sees the aligned face less `trimmed` columns on each side, stretched to `side` pixels square.
     """
 
     name: str
     files: tuple[ModelFile, ...]
-    cut: str
-    features: tuple[int, int, int]
     side: int = SIZE
     trimmed: int = 0
     channels: tuple[int, ...] = (0, 1, 2)
@@ -44,17 +40,15 @@ class StockModel:
         seen = cv2.resize(face[:, self.trimmed : SIZE - self.trimmed], (self.side, self.side))
         return seen.transpose(2, 0, 1)[list(self.channels)] * np.float32(255)
 
-    def cut_in(self, graph: Any) -> Any:
-        return next(op for op in graph.get_ops() if op.friendly_name == self.cut).output(0)
-
-    def tail(self, graph: Any) -> Any:
-        """The layers after the cut."""
-        return graph_from(graph, self.cut_in(graph))
+    @property
+    def adapter(self) -> Path:
+        """relit's changes to the model's first layers, by `relit.training.adapter`."""
+        return ASSETS / f"{self.name}-adapter.npz"
 
 
 STOCK = (
-    StockModel("intel", (INTEL_GRAPH, INTEL_WEIGHTS), "509", (128, 16, 16), 128, 8, (2, 1, 0)),
-    StockModel("sface", (SFACE,), "conv_7_dw_relu", (256, 14, 14)),
+    StockModel("intel", (INTEL_GRAPH, INTEL_WEIGHTS), 128, 8, (2, 1, 0)),
+    StockModel("sface", (SFACE,)),
 )
 
 
@@ -82,10 +76,9 @@ class Embedder:
         first = self._whole.input_shape[1] == 3
         return _vector(self._whole, scaled.transpose(2, 0, 1) if first else scaled)
 
-    def from_stem(self, features: list[Array]) -> Array:
-        """Embed a face by what `stem` made of it. Only for a stock model."""
-        assert self.stock
-        return _vector(self._tail, features[STOCK.index(self.stock)])
+    def adapted(self, face: Array) -> Array:
+        """Embed a damaged or a restored face as its clear twin. A user's model stays as it is."""
+        return _vector(self._adapted, self.stock.prepare(face)) if self.stock else self(face)
 
     @cached_property
     def _whole(self) -> Network:
@@ -96,23 +89,13 @@ class Embedder:
         return network
 
     @cached_property
-    def _tail(self) -> Network:
+    def _adapted(self) -> Network:
         assert self.stock
-        return Network(self.path, exact=self.exact, part=self.stock.tail, part_name=self.stock.cut)
+        return Network(self.path, exact=self.exact, changes=self.stock.adapter)
 
 
 shared_embedder = cache(Embedder)
 """One `Embedder` for each file, so that the engines of a process share what it has compiled."""
-
-
-def stem(face: Array, *, exact: bool) -> list[Array]:
-    """What each stock model's first layers would give if this aligned face were a clear photo."""
-    return _stem(exact)(face.transpose(2, 0, 1))
-
-
-@cache
-def _stem(exact: bool) -> Network:
-    return Network(ASSETS / "stem.onnx", exact=exact)
 
 
 def _vector(network: Network, sample: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The exposure that stock networks expect."""
+"""The exposure that the stock detectors expect."""
 
 import cv2
 import numpy as np
@@ -7,7 +7,7 @@ from relit.arrays import Array
 
 
 def brighten(image: Array) -> Array:
-    """Stretch and gamma-lift a dark float image to the exposure that stock networks expect."""
+    """Stretch and gamma-lift a dark float image to the exposure that the stock detectors expect."""
     lit = image[::2, ::2, 1]
     lit = lit[lit > 0]
     if lit.size == 0:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from relit.arrays import Array
+from relit.arrays import Array, floats
 from relit.errors import InputError, ModelError
 from relit.io.files import write_file
 from relit.networks.manifest import ModelFolder, sha256_of
@@ -39,28 +39,36 @@ def core() -> Any:
 def read_graph(path: Path) -> Any:
     """A model for one sample, without the unused inputs that some exporters leave in."""
     model = core().read_model(path)
+    from openvino import Model  # after `core`, which keeps the converter out
+
     shape = model.input(0).partial_shape
     if shape[0].is_dynamic:
         shape[0] = 1
         model.reshape({0: shape})
-    return graph_from(model, model.get_parameters()[0].output(0))
+    return Model(model.get_results(), model.get_parameters()[:1])
 
 
-def graph_from(model: Any, start: Any) -> Any:
-    """The part of a model that follows one of its tensors. The model is used up."""
-    from openvino import Model, opset13
+def _changed(graph: Any, changes: Path) -> Any:
+    """Add a file's arrays to the weights of the layers of their names, and to their outputs."""
+    from openvino import opset13
 
-    given = opset13.parameter(start.partial_shape, start.element_type)
-    for reader in start.get_target_inputs():
-        reader.replace_source_output(given.output(0))
-    return Model(model.get_results(), [given])
+    with np.load(changes) as arrays:
+        for layer in graph.get_ops():
+            if (name := layer.friendly_name) in arrays:
+                weights = opset13.add(layer.input_value(1), floats(arrays[name]))
+                layer.input(1).replace_source_output(weights.output(0))
+                readers = layer.output(0).get_target_inputs()
+                shifted = opset13.add(layer, arrays[f"{name} shift"][None, :, None, None])
+                for reader in readers:
+                    reader.replace_source_output(shifted.output(0))
+    return graph
 
 
 class Network:
     """A model with one input, run on one sample at a time.
 
     With `exact=False`, processors that have bfloat16 use it: faster, and good to three digits.
-    `part` picks some of the file's layers, and `part_name` tells its compiled form from others.
+    `changes` is a file of differences to add to the weights.
     """
 
     def __init__(
@@ -68,8 +76,7 @@ class Network:
         path: Path,
         *,
         exact: bool = True,
-        part: Callable[[Any], Any] = lambda graph: graph,
-        part_name: str = "",
+        changes: Path | None = None,
     ) -> None:
         has_bfloat16 = "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         settings = {
@@ -78,9 +85,13 @@ class Network:
             "INFERENCE_PRECISION_HINT": "bf16" if has_bfloat16 and not exact else "f32",
         }
         folder = ModelFolder.from_environment().path / "compiled"
+
+        def graph() -> Any:
+            return _changed(read_graph(path), changes) if changes else read_graph(path)
+
         # A compiled model runs its requests one after another, so each thread gets its own.
         self._compile = lambda: _compiled(
-            lambda: part(read_graph(path)), (sha256_of(path), part_name), settings, folder
+            graph, [sha256_of(each) for each in (path, changes) if each], settings, folder
         )
         self._local = threading.local()
         try:

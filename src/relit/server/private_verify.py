@@ -5,17 +5,16 @@ and takes about as long to refuse.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Literal
 
-from relit.errors import NotAcquiredError
+from relit.errors import IncomparableError, InputError, NotAcquiredError
 from relit.gallery.entries import UnknownSubjectError
 from relit.gallery.gallery import Gallery
 from relit.gallery.roster import CACHED_PEOPLE
-from relit.matching.engine.pair import Pair
+from relit.matching.engine.engine import Engine
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import acquire
-from relit.matching.matchers import score_scale
 from relit.shape.face import Face
 
 
@@ -30,35 +29,36 @@ class Decision:
 def decide(
     gallery: Gallery, subject: str, photo: bytes, *, fmr: float, matcher: str, face: int | None
 ) -> Decision:
+    """Only a fault of the photo itself is told. Any other would show whose record it met."""
+    judge = gallery.judge(matcher)
+    check_threshold(gallery, fmr, matcher)
     try:
-        result = gallery.verify(subject, photo, fmr=fmr, matcher=matcher, face=face)
+        probe = acquire(photo, gallery.engine, face=face)
+    except NotAcquiredError as error:
+        return Decision("not_acquired", error.message)
+    try:
+        person, enrolled = gallery.person(subject), True
     except UnknownSubjectError:
-        check_threshold(gallery, fmr, matcher)
-        try:
-            gallery.judge(matcher).score(Pair(acquire(photo, face=face), _stand_in(subject)))
-        except NotAcquiredError as error:
-            return Decision("not_acquired", error.message)
+        person, enrolled = _stand_in(gallery.engine, subject), False
+    try:
+        matches = judge.verify(subject, judge.pair(probe, person), fmr)
+    except (NotAcquiredError, IncomparableError, InputError):
         return Decision("no_match")
-    # The reason for a failed match would tell what kind of template there is.
-    return Decision(result.decision, result.reason if result.decision == "not_acquired" else None)
+    return Decision("match" if enrolled and matches else "no_match")
 
 
 def check_threshold(gallery: Gallery, fmr: float, matcher: str) -> None:
     """Refuse a matcher or a rate that verifying a textured face would refuse."""
-    gallery.judge(matcher).threshold(score_scale(matcher, _average_person()), fmr)
+    judge = gallery.judge(matcher)
+    judge.threshold(judge.scale(textured=True), fmr)
 
 
-@cache
-def _average_person() -> Person:
-    return Person.of(replace(Face.average(), texture=Face.average().colours()))
-
-
-@cache
-def _template() -> bytes:
-    return _average_person().to_bytes()
+@lru_cache(1)
+def _record(engine: Engine) -> bytes:
+    return Person.of(replace(Face.average(), texture=Face.average().colours()), engine).to_bytes()
 
 
 @lru_cache(CACHED_PEOPLE)
-def _stand_in(subject: str) -> Person:
+def _stand_in(engine: Engine, subject: str) -> Person:
     """Decoded anew for each name, since a person's first comparison is slower than their next."""
-    return Person.from_bytes(_template())
+    return replace(Person.from_bytes(_record(engine)), defect="")

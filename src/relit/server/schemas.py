@@ -36,6 +36,7 @@ class EnrolForm(_Form):
     replace: bool = Field(False, description="Enrol a known name anew.")
     consent: str | None = Field(None, description="A note of how the person agreed.")
     expires: str | None = Field(None, description="When to erase them, such as 2031-12-31.")
+    allow_duplicate: bool = Field(False, description="Enrol a twin of someone who is enrolled.")
 
 
 class VerifyForm(_PhotoForm):
@@ -53,7 +54,7 @@ class VerifyForm(_PhotoForm):
 class IdentifyForm(_PhotoForm):
     face: Face = None
     top: int = Field(5, ge=1, description="How many candidates to list.")
-    shortlist: int = Field(SHORTLIST, ge=1, description="The most people to compare in 3D.")
+    shortlist: int = Field(SHORTLIST, ge=1, description="How many people to compare.")
     fpir: float = Field(
         DEFAULT_FPIR, gt=0, lt=1, description="The share of strangers that may be given a name."
     )
@@ -92,7 +93,7 @@ class Explained(BaseModel):
 
     decision: Literal["match", "no_match"]
     subject: str
-    score: float
+    score: float | None
     threshold: float | None
     reason: str | None
     pictures: Pictures

@@ -1,7 +1,7 @@
 """Find the faces in a photo: proposals from a detector, confirmed by the landmark network."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,8 +19,8 @@ _ERROR_INFLATION = 3.0
 _MOST_PASSES = 4
 _SURE_PROPOSAL, _WEAK_PROPOSAL = 0.5, 0.15
 _SURE_LOGIT, _LEAST_LOGIT = 4.0, 2.0
-_SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 4.2
-_SMALLEST_SIDE, _SMALLEST_TILE = 22, 700
+_SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 5.0
+_SMALLEST_SIDE, _SMALLEST_TILE = 16, 700
 _NARROWEST_PHOTO = 12
 _MOST_PROPOSALS = 32
 _SAME_FACE_DISTANCE = 0.35
@@ -28,11 +28,17 @@ _SAME_FACE_DISTANCE = 0.35
 
 @dataclass(frozen=True)
 class FoundFace:
-    """Landmarks, the mean face's view that fits them, and the logit that this is a face."""
+    """Landmarks, the mean face's view that fits them, and the logit that this is a face.
+
+    `blur_mm` is the spread of the photo's blur, and `covered` each dense landmark's chance of
+    lying behind something.
+    """
 
     landmarks: Landmarks
     view: View
     logit: float
+    blur_mm: float = 0.0
+    covered: Array = field(default_factory=lambda: np.zeros(len(layout("dense").uv)))
 
     @property
     def window(self) -> Window:
@@ -51,9 +57,10 @@ class FoundFace:
 
 def look(pixels: Array, window: Window) -> FoundFace:
     """One pass of the landmark network."""
-    points, errors, logit = dense_landmarks(pixels, window)
-    landmarks = Landmarks("dense", points, errors * _ERROR_INFLATION)
-    return FoundFace(landmarks, fit_view(landmarks, layout("dense").mean, steps=2), logit)
+    read = dense_landmarks(pixels, window)
+    landmarks = Landmarks("dense", read.points, read.errors * _ERROR_INFLATION)
+    view = fit_view(landmarks, layout("dense").mean, steps=2)
+    return FoundFace(landmarks, view, read.logit, read.blur_mm, read.covered)
 
 
 def follow(pixels: Array, window: Window, *, least_logit: float = _LEAST_LOGIT) -> FoundFace | None:
@@ -114,22 +121,25 @@ def pick_face(faces: list[FoundFace], index: int | None, name: str) -> FoundFace
     return faces[index or 0]
 
 
-def steady_landmarks(pixels: Array, face: FoundFace, *, passes: int = 4) -> Landmarks:
-    """Average the landmarks over mirrored and resized windows, whose errors partly cancel."""
-    points, sigma = [], []
+def steadied(pixels: Array, face: FoundFace, *, passes: int = 4) -> FoundFace:
+    """Average the network's answers over mirrored and resized windows, whose errors partly cancel."""
+    readings = []
     for index in range(passes):
         window = face.window.scaled(1 + 0.05 * (index // 2))
         if index % 2:
-            edge = pixels.shape[1] - 1
-            mirrored = replace(window, x=edge - window.x, angle=-window.angle)
-            found, errors, _ = dense_landmarks(pixels[:, ::-1], mirrored)
-            twins = layout("dense").twins
-            found, errors = ([edge, 0] + found * [-1, 1])[twins], errors[twins]
+            edge, twins = pixels.shape[1] - 1, layout("dense").twins
+            read = dense_landmarks(
+                pixels[:, ::-1], replace(window, x=edge - window.x, angle=-window.angle)
+            )
+            points = ([edge, 0] + read.points * [-1, 1])[twins]
+            readings.append((points, read.errors[twins], read.covered[twins], read.blur_mm))
         else:
-            found, errors, _ = dense_landmarks(pixels, window)
-        points.append(found)
-        sigma.append(errors * _ERROR_INFLATION)
-    return Landmarks("dense", np.mean(points, 0), np.mean(sigma, 0))
+            read = dense_landmarks(pixels, window)
+            readings.append((read.points, read.errors, read.covered, read.blur_mm))
+    points, errors, covered, blur = (np.mean(each, 0) for each in zip(*readings, strict=True))
+    landmarks = Landmarks("dense", points, errors * _ERROR_INFLATION)
+    view = fit_view(landmarks, layout("dense").mean, face.view, steps=1)
+    return FoundFace(landmarks, view, face.logit, float(blur), covered)
 
 
 def _doubt(face: FoundFace) -> float:

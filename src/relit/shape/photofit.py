@@ -8,7 +8,7 @@ import numpy as np
 from relit.arrays import Array
 from relit.shape.face import Face
 from relit.shape.facemesh_landmarks import facemesh_landmarks
-from relit.shape.finder import FoundFace, steady_landmarks
+from relit.shape.finder import FoundFace, steadied
 from relit.shape.grid import TEXTURE_SIZE, grid_normals, grid_triangles, resample
 from relit.shape.landmarks import Landmarks, View, fit_identity, fit_view
 from relit.shape.lift import Lifted, lift, merge
@@ -27,7 +27,7 @@ class Shot:
 
     @classmethod
     def of(cls, pixels: Array, face: FoundFace) -> "Shot":
-        landmarks = steady_landmarks(pixels, face)
+        landmarks = steadied(pixels, face).landmarks
         suits_facemesh = face.view.pose.turn < _FACEMESH_MOST_TURN and face.is_sure
         if suits_facemesh and (stock := facemesh_landmarks(pixels, face.window)):
             landmarks += stock

@@ -13,7 +13,7 @@ from relit.arrays import Array, floats
 from relit.errors import InputError
 from relit.io.scan import Scan
 from relit.shape.face import Face
-from relit.shape.finder import look, steady_landmarks
+from relit.shape.finder import look, steadied
 from relit.shape.grid import CONTROL_SIZE, TEXTURE_SIZE, grid_normals, grid_uv, resample, sample
 from relit.shape.lift import Lifted, merge
 from relit.shape.locate import Sighting, locate_face, sighting
@@ -51,7 +51,7 @@ def fit_scan(scan: Scan, *, noise_mm: float = 0) -> ScanFit:
     poses = [Pose.looking(_SIZE, yaw=yaw, pitch=pitch, side_mm=_SIDE_MM) for yaw, pitch in _VIEWS]
     pictures = [range_image(scan, pose, _SIZE) for pose in poses]
     front = pictures[0]
-    landmarks = steady_landmarks(front.colours, look(front.colours, front.pose.window()))
+    landmarks = steadied(front.colours, look(front.colours, front.pose.window())).landmarks
 
     identity, placement = _fit_modes(pictures, sighting(front, landmarks, front.pose), noise_mm)
     shape = floats(template().shape(identity) @ placement[:3, :3].T + placement[:3, 3])

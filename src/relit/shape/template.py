@@ -5,7 +5,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Layout:
     identity: Array
     expression: Array
 
-    @property
+    @cached_property
     def twins(self) -> Array:
         """For each landmark, the index of its mirror image on the other side of the face."""
         return np.linalg.norm(self.mean[:, None] - self.mean * [-1, 1, 1], axis=2).argmin(1)

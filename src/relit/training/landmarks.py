@@ -1,6 +1,6 @@
 """The dense landmark network: for dark, small, noisy, blurred, covered and fully turned faces.
 
-python -m relit.training.landmarks HEADS LIBRARY OUT.onnx [--start EARLIER.onnx]
+python -m relit.training.landmarks HEADS FACES OUT.onnx [--start EARLIER.onnx]
 """
 
 from functools import partial

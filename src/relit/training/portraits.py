@@ -65,13 +65,13 @@ def random_pose(random: Generator, *, most_yaw: float = 100, most_pitch: float =
 @dataclass(frozen=True, eq=False)
 class Studio:
     heads: Heads
-    library: RealFaces
+    real: RealFaces
 
     def character(self, random: Generator) -> Character:
-        """Patch a new face together from three of the library's with a like expression."""
-        library, size = self.library, 256
-        first = int(random.integers(len(library.textures)))
-        alike = np.flatnonzero(np.abs(library.expressions - library.expressions[first])[:, 0] < 0.2)
+        """Patch a new face together from three real ones with a like expression."""
+        real, size = self.real, 256
+        first = int(random.integers(len(real.textures)))
+        alike = np.flatnonzero(np.abs(real.expressions - real.expressions[first])[:, 0] < 0.2)
         texture = self._texture(first, random, size)
         tone = cv2.blur(texture, (31, 31))[size // 2, size // 2]
         for other in random.choice(alike, 2):
@@ -83,7 +83,7 @@ class Studio:
         blotches = 1 + 0.02 * smooth_noise(random, 40, size)[..., None]
         texture = np.clip(texture * _skin_tint(random) * blotches, 0, 1)
         identity = random.normal(0, random.uniform(0.7, 1.15), int(template().identity.shape[2]))
-        return Character(identity, texture, library.expressions[first])
+        return Character(identity, texture, real.expressions[first])
 
     def render(self, who: Character, pose: Pose, random: Generator, *, bare: bool) -> Portrait:
         """Draw a character. A `bare` head is grey, as an untextured scan is drawn."""
@@ -141,7 +141,7 @@ class Studio:
         return Portrait(soft[0], soft[1], soft[2], pose.project(marks)[:, :2], not bare)
 
     def photograph(self, random: Generator) -> Portrait:
-        """A library photo, mixed with another in a like pose and bent into someone else."""
+        """A real photo, mixed with another in a like pose and bent into someone else."""
         first = int(random.choice(len(self._marks), p=self._shares))
         marks = self._marks[first]
         # Small bends change the features, and broad ones the build of the face.
@@ -189,30 +189,28 @@ class Studio:
 
     @cached_property
     def _marks(self) -> Array:
-        """The landmarks of each library photo and then of its mirror image, in a portrait."""
-        marks = transform_points(_PHOTO_WINDOW.to_crop(SIZE), self.library.landmarks)
+        """The landmarks of each real photo and then of its mirror image, in a portrait."""
+        marks = transform_points(_PHOTO_WINDOW.to_crop(SIZE), self.real.landmarks)
         mirrored = ([SIZE - 1, 0] + marks * [-1, 1])[:, layout("dense").twins]
         return floats(np.concatenate([marks, mirrored]))
 
     @cached_property
     def _shares(self) -> Array:
         """How often each of `_marks` is drawn: people about alike, and frontal photos the most."""
-        owners, (plain, mirrored) = self.library.owners, np.split(self._marks, 2)
+        owners, (plain, mirrored) = self.real.owners, np.split(self._marks, 2)
         frontal = np.abs(plain - mirrored).mean((1, 2)) < 6
         shares = np.tile((1 + 2 * frontal) * np.bincount(owners)[owners] ** -0.7, 2)
         return shares / shares.sum()
 
     def _photo_at(self, index: int, places: Array) -> Array:
-        mirrored, index = divmod(index, len(self.library.photos))
-        photo = self.library.photos[index]
+        mirrored, index = divmod(index, len(self.real.photos))
+        photo = self.real.photos[index]
         source = cv2.transform(floats(places), _PHOTO_WINDOW.to_photo(SIZE))
         photo = cv2.flip(photo, 1) if mirrored else photo
         return to_unit_range(cv2.remap(photo, source, None, cv2.INTER_CUBIC))
 
     def _texture(self, index: int, random: Generator, size: int) -> Array:
-        texture = cv2.resize(
-            self.library.textures[index], (size, size), interpolation=cv2.INTER_AREA
-        )
+        texture = cv2.resize(self.real.textures[index], (size, size), interpolation=cv2.INTER_AREA)
         return to_unit_range(texture[:, :: random.choice([1, -1])])
 
     def _hairline(self, random: Generator) -> Array:
@@ -228,7 +226,7 @@ class Studio:
 
 
 def _skin_tint(random: Generator) -> Array:
-    """Most of the library's people are pale, so nearly half of those made from them are darkened."""
+    """Most of the real people are pale, so nearly half of those made from them are darkened."""
     darkness = random.uniform(0.35, 1) if random.random() < 0.45 else random.uniform(0.9, 1.1)
     return floats(darkness ** np.array([0.85, 1.05, 1.2]) * np.exp(random.normal(0, 0.03, 3)))
 

@@ -87,7 +87,7 @@ def _labelled_people(
             yield [(path, pixels, marks) for path, pixels, marks in labelled if marks]
 
 
-def make_library(data: Path, out: Path, label: Callable[[Array], Landmarks | None]) -> None:
+def make_real_faces(data: Path, out: Path, label: Callable[[Array], Landmarks | None]) -> None:
     heads = Heads.load(data / "heads" / "ict.npz")
     out.mkdir(parents=True)
     expressions: list[Array] = []
@@ -152,4 +152,6 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("--stock", action="store_true", help="label with FaceMesh alone")
     options = parser.parse_args()
-    make_library(options.data, options.out, _stock_landmarks if options.stock else _own_landmarks)
+    make_real_faces(
+        options.data, options.out, _stock_landmarks if options.stock else _own_landmarks
+    )

@@ -16,7 +16,9 @@ def recipe_options(
     """Parse the command line, with a recipe's own defaults, and load what it names."""
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument("heads", type=Path, help="ICT-FaceKit's ict.npz")
-    parser.add_argument("library", type=Path, help="made by relit.training.real_faces")
+    parser.add_argument(
+        "real", metavar="faces", type=Path, help="made by relit.training.real_faces"
+    )
     parser.add_argument("out", type=Path, help="the ONNX file to write")
     parser.add_argument("--seconds", type=float, default=3600)
     parser.add_argument("--start", type=Path, help="an earlier run's ONNX file to go on from")
@@ -29,4 +31,4 @@ def recipe_options(
     torch.manual_seed(options.seed)
     torch.backends.cudnn.benchmark = True
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    return options, Studio(Heads.load(options.heads), RealFaces.load(options.library)), device
+    return options, Studio(Heads.load(options.heads), RealFaces.load(options.real)), device

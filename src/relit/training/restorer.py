@@ -1,90 +1,108 @@
-"""The restorer: from a dark, shadowed, small or noisy portrait to a clear and evenly lit one."""
+"""The restorer: from a dark, shadowed, veiled, blurred or noisy face to a clear, evenly lit one.
 
-import random
+python -m relit.training.restorer HEADS FACES OUT.onnx [--start EARLIER.onnx]
+"""
+
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relit.networks.restorer import RISE_MM, SIDE_MM, SIZE
-from relit.training import degrade, portraits
-from relit.training.fitting import Residual, convolution, half_precision, joined, log_exposure
-from relit.training.pool import Pool
+from relit.networks.embedding import SIZE
+from relit.networks.exposure import brighten
+from relit.training.fitting import (
+    Residual,
+    convolution,
+    export_onnx,
+    half_precision,
+    joined,
+    load_onnx,
+    local_contrast,
+    train_for,
+)
+from relit.training.recipe import recipe_options
+from relit.training.twins import Twins, batch_of
 
-_WIDTHS = ((48, 58), (54, 62), (58, 64), (64, 64))
+_BLOCK = 4
 
 
 class Restorer(nn.Module):
-    """A U-Net on (B, 3, 64, 64) sRGB. It adds to the logarithm, where a shadow is an offset."""
+    """A U-Net on (B, 3, 112, 112) aligned sRGB faces.
+
+    It gives each pixel a gain and an offset, so a clear face passes through with all its detail.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.down = nn.ModuleList(
             [
-                nn.Sequential(nn.PixelUnshuffle(2), convolution(12, 32)),
-                nn.Sequential(convolution(32, 48, stride=2), Residual(48)),
-                nn.Sequential(convolution(48, 80, stride=2), Residual(80)),
-                nn.Sequential(convolution(80, 96, stride=2), Residual(96)),
+                nn.Sequential(nn.PixelUnshuffle(_BLOCK), convolution(64, 48), Residual(48)),
+                nn.Sequential(convolution(48, 96, stride=2), Residual(96)),
+                nn.Sequential(convolution(96, 128, stride=2), Residual(128)),
             ]
         )
-        self.overall = nn.Sequential(nn.Conv2d(96 + 3, 96, 1), nn.ReLU(), nn.Conv2d(96, 96, 1))
+        self.overall = nn.Sequential(nn.Conv2d(128, 128, 1), nn.ReLU(), nn.Conv2d(128, 128, 1))
+        # The face is aligned, so a place says much of what is there.
+        self.places = nn.Parameter(torch.zeros(1, 48, SIZE // _BLOCK, SIZE // _BLOCK))
         self.up = nn.ModuleList(
             [
-                nn.Sequential(convolution(80 + 96, 80, size=1), convolution(80, 80)),
-                nn.Sequential(convolution(48 + 80, 48, size=1), convolution(48, 48)),
-                nn.Sequential(convolution(32 + 48, 32, size=1), convolution(32, 32)),
+                nn.Sequential(convolution(96 + 128, 96, size=1), convolution(96, 96)),
+                nn.Sequential(convolution(48 + 96, 64, size=1), convolution(64, 64)),
             ]
         )
-        self.paint = nn.Conv2d(32 + 12, 12, 3, padding=1)
+        self.paint = nn.Conv2d(64, 5 * _BLOCK**2, 1)
         nn.init.zeros_(self.paint.weight)
 
-    def forward(self, images: Tensor) -> Tensor:
-        logs = log_exposure(images)
-        with half_precision(images):
-            features, skips = logs, []
-            for stage in self.down:
-                features = stage(features)
-                skips.append(features)
-            summary = [each.mean((2, 3), keepdim=True) for each in (skips.pop(), images)]
-            features = features + self.overall(torch.cat(summary, 1))
-            for stage in self.up:
-                features = stage(joined(skips.pop(), features))
-            painted = self.paint(torch.cat([features, functional.pixel_unshuffle(logs, 2)], 1))
-        logs = logs + functional.pixel_shuffle(painted.float(), 2)
-        return 0.5 * torch.exp(logs.clamp(max=2)) - 0.075
+    def forward(self, faces: Tensor) -> Tensor:
+        middle = faces[..., 40:100, 32:80]
+        tone = middle.mean((2, 3), keepdim=True)
+        relative = (faces - tone) / ((middle - tone).abs().mean((1, 2, 3), keepdim=True) + 0.002)
+        squashed, detail = relative / (1 + relative.abs() / 6), local_contrast(faces, 10)
+        with half_precision(faces):
+            seen = torch.cat([squashed, detail], 1).contiguous(memory_format=torch.channels_last)
+            fine = self.down[0](seen)
+            fine = fine + self.places.to(fine.dtype)
+            middling = self.down[1](fine)
+            coarse = self.down[2](middling)
+            coarse = coarse + self.overall(coarse.mean((2, 3), keepdim=True))
+            painted = self.paint(self.up[1](joined(fine, self.up[0](joined(middling, coarse)))))
+        offset, gain, sharpening = (
+            functional.pixel_shuffle(painted, _BLOCK).float().split([3, 1, 1], 1)
+        )
+        return 0.5 + 0.3 * offset + 0.05 * ((1 + gain) * squashed + sharpening * detail)
 
 
-def examples(pool: Pool, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Degraded portraits, their clear twins, and a weight for each pixel."""
-    batch = pool.draw(count)
-    jitter = torch.randn(count, 2, 3, device=batch.lit.device) * 0.03
-    jitter[:, 1, 2] -= 2 * RISE_MM / SIDE_MM
-    windows = jitter + torch.eye(2, 3, device=jitter.device)
-    batch = batch.seen_through(windows * (SIDE_MM / portraits.SIDE_MM), SIZE)
-
-    behind = degrade.backgrounds(batch.lit, pool.scenery) * (1 - batch.alpha)
-    widths = [random.randint(low, high) for low, high in _WIDTHS]
-    images = degrade.photograph(batch.lit + behind, widths, share_spoiled=0.9)
-    clear = batch.even + behind
-    is_grey = (images.amax(1) - images.amin(1)).amax((1, 2)).view(-1, 1, 1, 1) < 0.01
-    clear = torch.where(is_grey, clear.mean(1, keepdim=True), clear)
-    frame = degrade.frame_mask(images, 0.15)
-    x, y = degrade.coordinates(images)
-    middle = batch.landmarks[:, 17:68].mean(1)[:, :, None, None]
-    near_face = torch.exp(-((x - middle[:, :1]) ** 2 + (y - middle[:, 1:]) ** 2) / 0.35)
-    weights = (0.1 + 2 * near_face) * batch.coloured.view(-1, 1, 1, 1)
-    return (images * frame).contiguous(memory_format=torch.channels_last), clear * frame, weights
-
-
-def losses(network: nn.Module, pool: Pool, count: int) -> dict[str, Tensor]:
+def losses(network: Restorer, twins: Twins, count: int) -> dict[str, Tensor]:
     """Errors of the pixels and of their slopes, mostly forgiving an unknowable overall gain."""
-    with torch.no_grad():
-        images, clear, weights = examples(pool, count)
-    restored = network(images)
+    pairs = [twin.damaged(twins.random) for twin in twins.draw(count)]
+    for _, twin in pairs:
+        twin[..., :3] = brighten(twin[..., :3])
+    photos, clean = (batch_of(each, network.places.device) for each in zip(*pairs, strict=True))
+    clear, weights = clean[:, :3].contiguous(), 0.12 + clean[:, 3:].contiguous()
+    restored = network(photos.contiguous())
     totals = [(each * weights).sum((2, 3), keepdim=True) + 1 for each in (clear, restored.detach())]
-    errors = restored * (totals[0] / totals[1]).clamp(0.5, 2) - clear
-    slopes = errors.diff(dim=2).abs()[..., 1:] + errors.diff(dim=3).abs()[..., 1:, :]
-    return {
-        "pixels": 8 * ((errors.abs() + 0.2 * (restored - clear).abs()) * weights).mean(),
-        "slopes": 16 * (slopes * weights[..., 1:, 1:]).mean(),
-    }
+    errors = restored - clear * (totals[1] / totals[0]).clamp(0.5, 2) ** 0.8
+    parts = {"pixels": 6 * (errors.abs() * weights).mean()}
+    grey = errors.mean(1, keepdim=True)
+    for name in ("fine slopes", "slopes"):
+        slopes = grey.diff(dim=2).abs()[..., 1:] + grey.diff(dim=3).abs()[..., 1:, :]
+        parts[name] = 10 * (slopes * weights[..., 1:, 1:]).mean()
+        grey, weights = (functional.avg_pool2d(each, 3) for each in (grey, weights))
+    return parts
+
+
+def main() -> None:
+    options, studio, device = recipe_options(__doc__, batch=30, pool=16_000, photo_share=0.55)
+    network, twins = Restorer(), Twins(studio, options.pool, options.photo_share, options.seed)
+    if options.start:
+        load_onnx(network, options.start)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    keep = partial(export_onnx, network, (3, SIZE, SIZE), options.out)
+    lesson = partial(losses, network, twins, options.batch)
+    train_for(options.seconds, network, lesson, rate=options.rate, keep=keep)
+    keep()
+
+
+if __name__ == "__main__":
+    main()

@@ -105,7 +105,9 @@ def losses(network: nn.Module, pool: Pool, count: int, size: int) -> dict[str, T
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("heads", type=Path, help="ICT-FaceKit's ict.npz")
-    parser.add_argument("library", type=Path, help="made by relit.training.real_faces")
+    parser.add_argument(
+        "real", metavar="faces", type=Path, help="made by relit.training.real_faces"
+    )
     parser.add_argument("out", type=Path, help="a folder for shadows.pt and shadows.onnx")
     parser.add_argument("--seconds", type=float, required=True)
     parser.add_argument("--start", type=Path, help="an earlier run's shadows.pt to go on from")
@@ -126,7 +128,7 @@ def main() -> None:
     if options.start:
         network.load_state_dict(torch.load(options.start, weights_only=True))
     pool = Pool(
-        SunStudio(Heads.load(options.heads), mostly_level(RealFaces.load(options.library))),
+        SunStudio(Heads.load(options.heads), mostly_level(RealFaces.load(options.real))),
         device,
         size=options.size * 3 // 2,
         capacity=options.pool,

@@ -36,7 +36,7 @@ class SunStudio(Studio):
 
     def portrait(self, random: Generator, *, photo_share: float) -> Portrait:
         if random.random() < photo_share:
-            texture = self.library.textures[random.integers(len(self.library.textures))]
+            texture = self.real.textures[random.integers(len(self.real.textures))]
             middle = slice(len(texture) * 3 // 8, len(texture) * 5 // 8, 4)
             tone = np.median(texture[middle, middle], (0, 1)) / 255
             return _in_sun(self.photograph(random), tone, random)
@@ -45,11 +45,11 @@ class SunStudio(Studio):
         return self.render(self.character(random), pose, random, bare=False)
 
 
-def mostly_level(library: RealFaces) -> RealFaces:
+def mostly_level(real: RealFaces) -> RealFaces:
     """Thin out the photos that look up or down, which are many and show only a few people."""
-    level = np.array([abs(_view(marks).pose.to_camera[1]) < 0.2 for marks in library.landmarks])
+    level = np.array([abs(_view(marks).pose.to_camera[1]) < 0.2 for marks in real.landmarks])
     kept = level | (np.arange(len(level)) % 5 == 0)
-    return replace(library, photos=library.photos[kept], landmarks=library.landmarks[kept])
+    return replace(real, photos=real.photos[kept], landmarks=real.landmarks[kept])
 
 
 def _view(landmarks: Array) -> View:

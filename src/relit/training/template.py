@@ -1,8 +1,8 @@
-"""Make the annotated face template: `python -m relit.training.template ict.npz [LIBRARY]`.
+"""Make the annotated face template: `python -m relit.training.template ict.npz [FACES]`.
 
 The mean head is resampled on relit's own grid, by bearings from a point between the ears, so
 that the grid runs from ear to ear and from the hairline to under the chin. The skin is
-the mean of a training library's textures; until there is a library, it is drawn.
+the mean of the real faces' textures; until there are any, it is drawn.
 """
 
 import sys
@@ -142,10 +142,10 @@ def make_template(heads: Heads) -> dict[str, Array]:
 
 
 def mean_skin(folder: Path) -> Array:
-    """The symmetric mean of a library's unsmiling textures, each brought to the same tone."""
-    library, margin = RealFaces.load(folder), (HEAD_TEXTURE_SIZE - TEXTURE_SIZE) // 2
-    smiles = library.expressions[:, 0]
-    textures = library.textures[smiles <= np.median(smiles), margin:-margin, margin:-margin] / 255
+    """The symmetric mean of the real faces' unsmiling textures, each brought to the same tone."""
+    real, margin = RealFaces.load(folder), (HEAD_TEXTURE_SIZE - TEXTURE_SIZE) // 2
+    smiles = real.expressions[:, 0]
+    textures = real.textures[smiles <= np.median(smiles), margin:-margin, margin:-margin] / 255
     tones = np.median(textures[:, 96:160, 64:192], axis=(1, 2), keepdims=True)
     skin = (textures / tones).mean(0) * tones.mean(0)[0]
     return to_integers((skin + skin[:, ::-1]) / 2)

@@ -2,29 +2,41 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from relit.arrays import Array
-from relit.errors import GalleryError, InputError, NotAcquiredError
+from relit.errors import GalleryError, IncomparableError, InputError, NotAcquiredError
 from relit.gallery.gallery import Gallery
 from relit.gallery.store import Card
-from relit.matching.engine.pair import Pair
+from relit.geometry.window import crop
+from relit.io.colour import to_integers
+from relit.lighting.poor_camera import photograph
+from relit.matching.engine.fitted import Fitted
 from relit.matching.engine.probe import Probe, acquire
 from relit.shape.face import Face
 from relit.shape.landmarks import View
 from relit.shape.picture import render
-from relit.shape.pose import Pose
+from relit.shape.pose import FACE_WINDOW_MM, Pose
 from relit.workflows.parallel import Workers
 
 _MOST_PROBES_A_TASK, _FEWEST_TASKS = 16, 32
 _HELD_PIXEL_BYTES = 200_000_000
-_RENDER_SIDE = 320
+_RENDER_SIDE, _SPOILED_SIDE = 320, 192
 
-Shown = Path | int | InputError
-"""A probe: a photo's path, the id of an enrolled face to draw, or what is wrong with its row."""
+
+@dataclass(frozen=True)
+class Spoiled:
+    """A photo as a poor camera would have taken it, synthetically."""
+
+    path: Path
+    seed: int
+
+
+Shown = Path | Spoiled | int | InputError
+"""A probe: a photo, the id of an enrolled face to draw, or what is wrong with its row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +80,22 @@ def as_probe(face: Face) -> Array:
 
 
 def compare(
-    gallery: Gallery, ids: Array, probes: Sequence[Shown], matcher: str, workers: Workers
+    gallery: Gallery,
+    ids: Array,
+    probes: Sequence[Shown],
+    matcher: str,
+    workers: Workers,
+    fitted: Fitted | None = None,
 ) -> Generator[Row, None, None]:
-    """Yield each probe's scores against the enrolments `ids`, in order."""
+    """Yield each probe's scores against the enrolments `ids`, in order.
+
+    What is `fitted` takes the place of the gallery's own.
+    """
     size = int(np.clip(len(probes) // _FEWEST_TASKS, 1, _MOST_PROBES_A_TASK))
     tasks = [probes[start : start + size] for start in range(0, len(probes), size)]
-    with closing(workers.map_gallery(_Job(ids, matcher), gallery, tasks)) as results:
+    with closing(
+        workers.map_gallery(_Job(ids, matcher, fitted or Fitted()), gallery, tasks)
+    ) as results:
         for rows in results:
             yield from rows
 
@@ -82,6 +104,7 @@ def compare(
 class _Job:
     ids: Array
     matcher: str
+    fitted: Fitted
 
     def __call__(self, gallery: Gallery, shown: Sequence[Shown]) -> list[Row]:
         """Probes are held together, so that each person is decoded once for all of them."""
@@ -91,7 +114,7 @@ class _Job:
             row = Row(np.full(len(self.ids), np.nan))
             try:
                 with suppress(NotAcquiredError):
-                    held.append((self._acquire(gallery, each), row))
+                    held.append((probe_of(gallery, each), row))
             except InputError as error:
                 row = Row(row.scores, str(error))
             rows.append(row)
@@ -102,29 +125,40 @@ class _Job:
             self._fill(gallery, held)
         return rows
 
-    def _acquire(self, gallery: Gallery, shown: Shown) -> Probe:
-        if isinstance(shown, InputError):
-            raise shown
-        if isinstance(shown, Path):
-            return acquire(shown, gallery.engine)
-        (card,) = self._cards(gallery, np.array([shown]))
-        return acquire(as_probe(gallery.roster.of(card).face), gallery.engine)
-
     def _fill(self, gallery: Gallery, held: list[tuple[Probe, Row]]) -> None:
         judge = gallery.judge(self.matcher)
+        judge = replace(judge, fitted=judge.fitted | self.fitted)
         columns = {each: column for column, each in enumerate(self.ids.tolist())}
-        for card in self._cards(gallery, self.ids):
+        for card in cards_of(gallery, self.ids):
             person = gallery.roster.of(card)
             for probe, row in held:
-                with suppress(NotAcquiredError):
-                    row.scores[columns[card.id]] = judge.score(Pair(probe, person))
+                with suppress(NotAcquiredError, IncomparableError):
+                    row.scores[columns[card.id]] = judge.score(judge.pair(probe, person))
 
-    def _cards(self, gallery: Gallery, ids: Array) -> Iterator[Card]:
-        count = 0
-        for card in gallery.store.cards(ids):
-            count += 1
-            yield card
-        if count != len(ids):
-            raise GalleryError(
-                f"Someone left {gallery.path} while it was being scored. Start again."
-            )
+
+def probe_of(gallery: Gallery, shown: Shown) -> Probe:
+    if isinstance(shown, InputError):
+        raise shown
+    if isinstance(shown, Path):
+        return acquire(shown, gallery.engine)
+    if isinstance(shown, Spoiled):
+        clean, reach = acquire(shown.path, gallery.engine), 1.6
+        window = replace(clean.found.window, angle=0).scaled(reach)
+        photo, _ = photograph(
+            crop(clean.photo.pixels, window, _SPOILED_SIDE),
+            np.random.default_rng(shown.seed),
+            pixel_mm=reach * FACE_WINDOW_MM / _SPOILED_SIDE,
+            harshness=0.8,
+        )
+        return acquire(to_integers(photo), gallery.engine)
+    (card,) = cards_of(gallery, np.array([shown]))
+    return acquire(as_probe(gallery.roster.of(card).face), gallery.engine)
+
+
+def cards_of(gallery: Gallery, ids: Array) -> Iterator[Card]:
+    count = 0
+    for card in gallery.store.cards(ids):
+        count += 1
+        yield card
+    if count != len(ids):
+        raise GalleryError(f"Someone left {gallery.path} while it was being scored. Start again.")

@@ -14,7 +14,6 @@ from relit.io.depth import Camera, write_depth
 from relit.io.files import PathLike
 from relit.io.photo import PhotoLike, read_photo, write_photo
 from relit.io.scan import Scan, write_scan
-from relit.matching.engine.engine import Engine
 from relit.matching.engine.probe import acquire
 from relit.networks.depth import DepthModels
 from relit.shape.frontal import frontal_photo, lift_frame, surface_seen
@@ -101,7 +100,7 @@ def estimate_depth(
     `relit train` wrote. The scale is assumed. Raises `NotAcquiredError` if there is no face.
     """
     networks = DepthModels.chosen(models)
-    probe = acquire(read_photo(image) if as_seen else image, Engine([]), face=face)
+    probe = acquire(read_photo(image) if as_seen else image, face=face)
     pixels, landmarks, view = probe.photo.pixels, probe.found.landmarks, probe.found.view
     frontal = frontal_photo(pixels, landmarks, view, networks.crop)
     relief = recover_relief(frontal, landmarks, networks, method.lower())

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import date, datetime
 from functools import partial
 
 from relit.errors import InputError
@@ -46,6 +45,7 @@ def enroll_list(
     replace: bool = False,
     consent: str | None = None,
     expires: Expiry = None,
+    allow_duplicate: bool = False,
     workers: Workers = ALL_CORES,
 ) -> EnrolledList:
     """Enrol each subject from all of their rows, or not at all; the others go on.
@@ -82,7 +82,7 @@ def enroll_list(
         except (InputError, AlreadyEnrolledError) as error:
             refuse(rows, error)
 
-    add = partial(gallery.add, replace=replace)
+    add = partial(gallery.add, replace=replace, allow_duplicate=allow_duplicate)
     with closing(
         workers.map_gallery(_person_or_problem, gallery, list(accepted.values()))
     ) as people:

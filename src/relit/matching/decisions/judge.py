@@ -1,33 +1,49 @@
 """Scores into decisions. Verifying, identifying and scoring lists all decide here."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from relit.errors import NotAcquiredError
+from relit.errors import IncomparableError, NotAcquiredError
 from relit.matching.decisions.results import Candidate, Identification, Verification
+from relit.matching.engine.cohort import Cohort
 from relit.matching.engine.engine import Engine
+from relit.matching.engine.fitted import Fitted
 from relit.matching.engine.pair import Pair
+from relit.matching.engine.person import Person
+from relit.matching.engine.probe import Probe
 from relit.matching.matchers import matcher_named, score_scale
 from relit.matching.thresholds import Tail, check_rate, check_support, rate_per_comparison
 
 
 @dataclass(frozen=True)
 class Judge:
-    """A matcher's name, its engine, and the impostor tails by score scale."""
+    """A matcher's name, and what it works with. `cohort(textured)` gives a kind's cohort."""
 
     matcher: str
     engine: Engine
-    tails: Mapping[str, Tail]
+    fitted: Fitted
+    cohort: Callable[[bool], Cohort]
 
     def __post_init__(self) -> None:
         matcher_named(self.matcher)
 
+    @property
+    def tails(self) -> dict[str, Tail]:
+        return self.fitted.tails
+
+    def pair(self, probe: Probe, person: Person) -> Pair:
+        cohort = self.cohort(person.textured)
+        return Pair(probe, person, cohort, self.fitted.fusions[cohort.name])
+
     def scale(self, *, textured: bool) -> str:
-        return score_scale(self.matcher, self.engine, textured=textured)
+        own = self.cohort(textured).own
+        return score_scale(self.matcher, self.engine.embedders, textured=textured, own=own)
 
     def score(self, pair: Pair) -> float:
-        """A finite score, or `NotAcquiredError`."""
+        """A finite score, or else `NotAcquiredError` or `IncomparableError`."""
+        if pair.person.defect:
+            raise IncomparableError(unsafe(pair.person))
         score = float(matcher_named(self.matcher)(pair))
         if not math.isfinite(score):
             raise NotAcquiredError(
@@ -45,6 +61,8 @@ class Judge:
 
     def verify(self, subject: str, pair: Pair, fmr: float) -> Verification:
         scale = self.scale(textured=pair.person.textured)
+        if pair.person.defect:
+            return Verification("no_match", subject, reason=unsafe(pair.person))
         found = Candidate(subject, self.score(pair), self.threshold(scale, fmr))
         reason = uncalibrated(scale) if found.threshold is None else None
         return Verification(
@@ -52,37 +70,49 @@ class Judge:
         )
 
     def identify(
-        self, pairs: Iterable[tuple[str, Pair]], *, people: int, fpir: float, top: int
+        self,
+        pairs: Iterable[tuple[str, Pair]],
+        *,
+        deciding: int,
+        people: int,
+        fpir: float,
+        top: int,
     ) -> Identification:
-        """Score the first `top` of a shortlist, and more of it for as long as nobody matches.
+        """Decide by the first `deciding` pairs of a shortlist. The rest only fill up the `top`.
 
         The rate is shared out over all `people`, since any of them could have been shortlisted.
         """
         rate = rate_per_comparison(fpir, max(people, 1))
         ranked: list[tuple[float, Candidate]] = []
-        extrapolated, reason = False, None
-        for subject, pair in pairs:
+        extrapolated, reason, failure = False, None, None
+        for place, (subject, pair) in enumerate(pairs):
             try:
                 score = self.score(pair)
             except NotAcquiredError as error:
-                reason = reason or error.message
+                failure = failure or error.message
+                continue
+            except IncomparableError as error:
+                reason = reason or f"{subject} is left out: {error}"
                 continue
             scale = self.scale(textured=pair.person.textured)
-            if tail := self.tails.get(scale):
+            if (tail := self.tails.get(scale)) and place < deciding:
                 ranked.append((tail.rarity(score), Candidate(subject, score, tail.threshold(rate))))
                 extrapolated |= not tail.supports(rate)
             else:
                 ranked.append((-math.inf, Candidate(subject, score, None)))
-                reason = uncalibrated(scale)
-            if len(ranked) >= top and any(candidate for _, candidate in ranked):
-                break
-        if not ranked:
-            return Identification("not_acquired" if reason else "unknown", reason=reason)
+                reason = reason if tail else uncalibrated(scale)
+        if failure and not ranked:
+            return Identification("not_acquired", reason=failure)
         ranked.sort(key=lambda each: (bool(each[1]), each[0], each[1].score), reverse=True)
         best = tuple(candidate for _, candidate in ranked[:top])
-        if best[0]:
-            return Identification("match", best[0].subject, best, extrapolated)
+        if passing := tuple(candidate.subject for _, candidate in ranked if candidate):
+            several = f"several people match: {', '.join(passing)}" if passing[1:] else None
+            return Identification("match", passing[0], best, extrapolated, several, passing[1:])
         return Identification("unknown", None, best, extrapolated, reason)
+
+
+def unsafe(person: Person) -> str:
+    return f"nothing matches until they are enrolled anew, as their stored face is {person.defect}"
 
 
 def uncalibrated(scale: str) -> str:

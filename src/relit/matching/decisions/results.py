@@ -44,6 +44,7 @@ class Identification:
     """`subject` is None unless there is a match, and `candidates` come best first.
 
     `extrapolated` marks a search whose rate is rarer than the impostor scores behind it can show.
+    `also` names any other people who match, as a twin would.
     """
 
     decision: Literal["match", "unknown", "not_acquired"]
@@ -51,6 +52,7 @@ class Identification:
     candidates: tuple[Candidate, ...] = ()
     extrapolated: bool = False
     reason: str | None = None
+    also: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return self.decision == "match"

@@ -1,6 +1,7 @@
 """Everything that decides a score, as one object with one identity."""
 
 import hashlib
+import json
 import logging
 import os
 from collections.abc import Sequence
@@ -10,17 +11,21 @@ from pathlib import Path
 
 from relit.errors import ModelError
 from relit.io.files import PathLike
-from relit.matching.thresholds import Tail, shipped_tails
+from relit.matching.engine.fitted import Fitted
 from relit.networks.depth import DepthModels
 from relit.networks.embedding import STOCK, Embedder, StockModel, shared_embedder
 from relit.networks.manifest import MANIFEST, ModelFolder, sha256_of
 from relit.networks.runtime import ASSETS
 
-REVISION = 1
+REVISION = 2
 """Raise it with any change to the code that moves a score. The golden scores' test insists."""
 
-_SCORING_ASSETS = ("template.npz", "landmarks.onnx", "restorer.onnx")
-_FITTED_ASSETS = ("fusion.json", "thresholds.json")
+COHORT_FILE, FITTED_FILE = ASSETS / "cohort.npz", ASSETS / "fitted.json"
+_MEASURING = (
+    *(ASSETS / name for name in ("template.npz", "landmarks.onnx", "restorer.onnx")),
+    *(model.adapter for model in STOCK),
+    COHORT_FILE,
+)
 _STOCK = {model.name: model for model in STOCK}
 _log = logging.getLogger("relit")
 
@@ -65,15 +70,15 @@ class Engine:
         return *stock, *(self._own(Path(each)) for each in wanted if each not in _STOCK)
 
     @cached_property
-    def tails(self) -> dict[str, Tail]:
-        """How high impostors score, by scale."""
-        return shipped_tails()
+    def fitted(self) -> Fitted:
+        """The fusion and the thresholds that relit ships, by `relit.evaluation.refit`."""
+        return Fitted.from_dict(json.loads(FITTED_FILE.read_text()))
 
     @cached_property
     def models(self) -> dict[str, str]:
         """The name of each model that measures a face, by its SHA-256."""
         finders = {model.sha256: model.name for model in MANIFEST if model.required}
-        own = {_asset_hash(name): name for name in _SCORING_ASSETS}
+        own = {_asset_hash(path): path.name for path in _MEASURING}
         return finders | own | {each.identity: each.path.name for each in self.embedders}
 
     @cached_property
@@ -84,8 +89,7 @@ class Engine:
     @cached_property
     def identity(self) -> str:
         """Changes with anything that moves a score or a decision, the precision aside."""
-        fitted = [_asset_hash(name) for name in _FITTED_ASSETS]
-        return _digest(self.measuring_identity, fitted, self.depth.identity)
+        return _digest(self.measuring_identity, _asset_hash(FITTED_FILE), self.depth.identity)
 
     @property
     def order(self) -> "EngineOrder":
@@ -125,9 +129,7 @@ class EngineOrder:
         return engine
 
 
-@cache
-def _asset_hash(name: str) -> str:
-    return sha256_of(ASSETS / name)
+_asset_hash = cache(sha256_of)
 
 
 def _digest(*parts: object) -> str:

@@ -1,97 +1,109 @@
-"""The default matcher: evidence weighed by the photo's quality, cheapest first.
+"""Evidence into one score: each part standardised on a cohort of other faces, then weighted.
 
-Every stage gives a log likelihood ratio on one scale, so a stage that is sure either way ends the
-comparison. `benchmarks/recognition.py` fits the stages and the thresholds of the whole.
+A score counts how many standard deviations a pair lies above the impostors of the same photo. The
+functions here work on one pair or on arrays of them, so the fit runs this very code.
 """
 
-import json
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from relit.arrays import Array
-from relit.matching.engine import evidence
-from relit.matching.engine.evidence import Figures
-from relit.matching.engine.pair import Pair
-from relit.networks.runtime import ASSETS
 
-FUSION_FILE = ASSETS / "fusion.json"
-# The upper bound lies above the threshold that `identify` needs among 100,000 people.
-SURELY_NOT, SURELY = -3.5, 19.5
-_FARTHEST_CONDITION = 3.0
+# In standard deviations, chosen on the benchmark's protocols.
+_SURELY = 5.8
+"""Embeddings that score this high end the comparison. It lies above the threshold for 1e-4."""
+_SURER_FOR_EACH_FOLD = 0.35
+"""`identify` needs a higher score for each e-fold of the gallery beyond 100 people."""
+_SURELY_NOT = 1.2
+"""Below this, by all the embeddings, a drawing almost never makes a match."""
+_MOST_OVERRULED = 0.5
+"""How far a later stage can lower a score, so that a poor 3D fit overrules no clear photo."""
 
-STAGES: dict[str, tuple[Callable[[Pair], Figures], ...]] = {
-    "plain": (evidence.photo_conditions, evidence.embedded),
-    "restored": (evidence.restored_embedded,),
-    "relit": (evidence.relit, evidence.posed),
-    "no embedding": (evidence.photo_conditions, evidence.relit, evidence.posed),
-    "shape": (evidence.photo_conditions, evidence.relit),
-}
-"""What each stage measures, besides what the stages before it did."""
-CASCADE = ("plain", "restored", "relit")
+
+class Term(NamedTuple):
+    """One evidence's weight, and how its impostors lie, given a cohort's mean and variance.
+
+    They centre on `lean * mean + offset`, with the variance `trust * variance + floor`.
+    """
+
+    weight: float
+    lean: float
+    offset: float
+    trust: float
+    floor: float
+
+
+def cohort_moments(cohort: Array, counted: Array) -> tuple[Array, Array]:
+    """The mean and variance of (..., K, E) evidence, over the faces that (..., N, K) counts."""
+    known = np.isfinite(cohort)
+    values = np.where(known, cohort, 0)
+    count, total, squares = (counted @ x.astype(float) for x in (known, values, values**2))
+    count = np.where(count > 1, count, np.nan)
+    return total / count, np.maximum(squares - total**2 / count, 0) / (count - 1)
 
 
 @dataclass(frozen=True)
-class Stage:
-    """A sum of evidence, each part less what an impostor would get, times a positive weight.
+class Fusion:
+    """A term for each evidence by name, and the impostors' correlations in the same order.
 
-    The impostor's level, the weights and the offset all depend on the conditions: `centres` and
-    `gains` are (1 + Q, E) and `offsets` (1 + Q,), over a one and the standardised conditions.
+    Evidence with no term counts for nothing, and an absent model only drops its terms.
     """
 
-    evidence: list[str]
-    conditions: list[str]
-    usual: Array
-    spread: Array
-    centres: Array
-    units: Array
-    gains: Array
-    offsets: Array
+    terms: dict[str, Term]
+    correlations: Array
 
-    def __call__(self, evidence: Array, conditions: Array) -> Array:
-        """Score (..., E) evidence under (..., Q) conditions."""
-        terms = condition_terms(conditions, self.usual, self.spread)
-        above = (evidence - terms @ self.centres) / self.units
-        return (np.logaddexp(terms @ self.gains, 0) * above).sum(-1) + terms @ self.offsets
+    def standardised(
+        self, names: Sequence[str], evidence: Array, mean: Array, variance: Array
+    ) -> Array:
+        """(..., E) evidence in standard deviations above the impostors, by `cohort_moments`."""
+        _, lean, offset, trust, floor = np.array([self.terms.get(x, _UNUSED) for x in names]).T
+        return (evidence - lean * mean - offset) / np.sqrt(trust * variance + floor)
+
+    def summed(self, names: Sequence[str], standard: Array) -> Array:
+        """The weighted sum of (..., E) standardised evidence, with a spread of one."""
+        used = [i for i, name in enumerate(names) if name in self.terms]
+        places = [list(self.terms).index(names[i]) for i in used]
+        weights = np.array([self.terms[names[i]].weight for i in used])
+        variance = weights @ self.correlations[np.ix_(places, places)] @ weights
+        return standard[..., used] @ weights / (math.sqrt(variance) or math.nan)
+
+    def cascade(
+        self, stages: Sequence[Sequence[str]], standard: Callable[[int], Array], *, enrolled: int
+    ) -> tuple[Array, Array]:
+        """Score by the stages in turn, until sure. `standard(i)` gives a stage's evidence.
+
+        Returns the scores, NaN where there was no evidence, and which pairs reached the last stage.
+        """
+        surely = _SURELY + _SURER_FOR_EACH_FOLD * math.log(max(enrolled / 100, 1))
+        names: list[str] = []
+        parts, scores, going = [], np.array(np.nan), np.array(True)
+        for index, stage in enumerate(stages):
+            if index:
+                lowest = _SURELY_NOT if index == len(stages) - 1 else -np.inf
+                going = going & ~((scores <= lowest) | (scores >= surely))
+                if not going.any():
+                    break
+            names += stage
+            parts.append(standard(index))
+            found = self.summed(names, np.concatenate(parts, -1))
+            found = np.fmax(found, scores - _MOST_OVERRULED * (1 if index > 1 else 3))
+            scores = np.where(going, found, scores)
+        return scores, going
+
+    def to_dict(self) -> dict[str, Any]:
+        terms = {name: [float(f"{x:.5g}") for x in term] for name, term in self.terms.items()}
+        return {"terms": terms, "correlations": self.correlations.round(4).tolist()}
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Fusion":
+        terms = {name: Term(*values) for name, values in fields["terms"].items()}
+        return cls(terms, np.array(fields["correlations"]))
 
 
-def condition_terms(conditions: Array, usual: Array, spread: Array) -> Array:
-    """A one, then the standardised conditions, held to the range that the fit has seen."""
-    standard = np.clip((conditions - usual) / spread, -_FARTHEST_CONDITION, _FARTHEST_CONDITION)
-    return np.concatenate([np.ones((*standard.shape[:-1], 1)), standard], -1)
-
-
-def stages_for(pair: Pair) -> tuple[str, ...]:
-    if not pair.person.textured:
-        return ("shape",)
-    return CASCADE if pair.probe.engine.embedders else ("no embedding",)
-
-
-def fuse(pair: Pair) -> float:
-    """The log of how much likelier the evidence is for one person than for two; NaN if none."""
-    figures: Figures = {}
-    for name in stages_for(pair):
-        for measure in STAGES[name]:
-            figures |= measure(pair)
-        if not np.isfinite(list(figures.values())).all():
-            return np.nan
-        stage = _shipped()[name]
-        parts = ([figures[key] for key in keys] for keys in (stage.evidence, stage.conditions))
-        score = float(stage(*map(np.array, parts)))
-        if not SURELY_NOT < score < SURELY:
-            break
-    return score
-
-
-@cache
-def _shipped() -> dict[str, Stage]:
-    return {
-        name: Stage(
-            stored.pop("evidence"),
-            stored.pop("conditions"),
-            **{key: np.array(value) for key, value in stored.items()},
-        )
-        for name, stored in json.loads(FUSION_FILE.read_text()).items()
-    }
+Fusions: TypeAlias = dict[str, Fusion]
+"""One for each of a probe's `SITUATIONS`."""
+_UNUSED = Term(weight=0, lean=1, offset=0, trust=1, floor=1)

@@ -1,12 +1,12 @@
 """A candidate's face drawn into a probe's portrait, so that the two compare pixel by pixel."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
 
-from relit.arrays import Array, kernel
+from relit.arrays import Array, floats, kernel
+from relit.lighting.relight import Relighting
 from relit.matching.engine.portrait import Portrait
 from relit.shape.face import Face
 from relit.shape.grid import grid_uv, resample
@@ -23,7 +23,7 @@ class Likeness:
     """Grey images of the portrait's size.
 
     Attributes:
-        texels: The texel of the drawn mesh that each pixel shows, or lies beside.
+        uv: (n, n, 2), the place on the face that each pixel shows, or lies beside.
         cover: The share of each pixel that the face covers.
         gain: What the skin model leaves unexplained of the probe's brightness, such as the
             shadow of something else.
@@ -33,7 +33,8 @@ class Likeness:
 
     portrait: Portrait
     view: View
-    texels: Array
+    light: Relighting
+    uv: Array
     cover: Array
     gain: Array
     seen: Array
@@ -46,21 +47,24 @@ class Likeness:
 
     def smoothed(self, millimetres: float) -> Array:
         """(n, n, 2): `seen` and `drawn`, blurred over trusted pixels alone."""
-        return _normalised(self.portrait.blur(self._trusted, millimetres))
-
-    @cached_property
-    def _trusted(self) -> Array:
-        trusted = (self.weights > 0) + np.float32(1e-4)
-        return cv2.merge([self.seen * trusted, self.drawn * trusted, trusted])
+        pictures, trusted = cv2.merge([self.seen, self.drawn]), floats(self.weights > 0)
+        return smoothed(self.portrait, pictures, trusted, millimetres)
 
 
-def draw_likeness(face: Face, texture: Array, portrait: Portrait, view: View) -> Likeness:
-    """Draw a face with a grey, relit `texture`, as softly as the photo shows its own."""
+def smoothed(portrait: Portrait, pictures: Array, mask: Array, millimetres: float) -> Array:
+    """Blur (n, n, C) pictures over the pixels of a mask alone."""
+    return _normalised(portrait.blur(_weighted(pictures, mask), millimetres))
+
+
+def draw_likeness(
+    face: Face, light: Relighting, texture: Array, portrait: Portrait, view: View
+) -> Likeness:
+    """Draw a face with its grey `texture` under `light`, as softly as the photo shows its own."""
     zoom = _RASTER_SIZE // portrait.size
     raster = face.surface.draw(view.zoomed(zoom), (_RASTER_SIZE, _RASTER_SIZE))
     uv = resample(raster.interpolate(_UV_AND_ONE), portrait.size)
     # Spreading the drawing past its outline lets the pixels beside it steer and count.
-    layers, on_face, texels = _textured(
+    layers, on_face, places = _textured(
         uv, portrait.blur(uv, _RIM_MM), texture, face.weights(len(texture)), portrait.usable
     )
     grey, cover = cv2.split(cv2.GaussianBlur(layers, (0, 0), portrait.softness))
@@ -75,7 +79,7 @@ def draw_likeness(face: Face, texture: Array, portrait: Portrait, view: View) ->
     # Where the face is dark, noise is all there is; where it is bright, the model's error rules.
     local = cv2.blur(grey, (2 * (portrait.size // 14) + 1,) * 2)
     variance = (portrait.noise / gain) ** 2 + (0.05 * local) ** 2 + (0.015 * level) ** 2
-    return Likeness(portrait, view, texels, cover, gain, seen, drawn, on_face / variance)
+    return Likeness(portrait, view, light, places, cover, gain, seen, drawn, on_face / variance)
 
 
 def _unexplained_gain(seen: Array, drawn: Array, solid: Array) -> Array:
@@ -88,12 +92,27 @@ def _unexplained_gain(seen: Array, drawn: Array, solid: Array) -> Array:
 
 
 @kernel
+def _weighted(pictures: Array, mask: Array) -> Array:
+    """The pictures times the mask, and then the mask, which is never quite zero."""
+    height, width, count = pictures.shape
+    out = np.empty((height, width, count + 1), np.float32)
+    for y in range(height):
+        for x in range(width):
+            out[y, x, count] = weight = mask[y, x] + np.float32(1e-4)
+            for k in range(count):
+                out[y, x, k] = pictures[y, x, k] * weight
+    return out
+
+
+@kernel
 def _normalised(summed: Array) -> Array:
-    out = np.empty((summed.shape[0], summed.shape[1], 2), np.float32)
-    for y in range(summed.shape[0]):
-        for x in range(summed.shape[1]):
-            share = np.float32(1) / summed[y, x, 2]
-            out[y, x, 0], out[y, x, 1] = summed[y, x, 0] * share, summed[y, x, 1] * share
+    height, width, count = summed.shape
+    out = np.empty((height, width, count - 1), np.float32)
+    for y in range(height):
+        for x in range(width):
+            share = np.float32(1) / summed[y, x, count - 1]
+            for k in range(count - 1):
+                out[y, x, k] = summed[y, x, k] * share
     return out
 
 
@@ -101,10 +120,10 @@ def _normalised(summed: Array) -> Array:
 def _textured(
     uv: Array, spread: Array, texture: Array, known: Array, usable: Array
 ) -> tuple[Array, Array, Array]:
-    """From UV times cover, and cover: the grey level with the cover, the weight, and the texel."""
+    """From UV times cover, and cover: the grey level with the cover, the weight, and the UV."""
     size, last = len(uv), len(texture) - 1
     layers = np.zeros((size, size, 2), np.float32)
-    on_face, texels = np.zeros((size, size), np.float32), np.zeros((size, size), np.int32)
+    on_face, places = np.zeros((size, size), np.float32), np.zeros((size, size, 2), np.float32)
     for y in range(size):
         for x in range(size):
             source = uv if uv[y, x, 2] > 0.2 else spread
@@ -120,5 +139,5 @@ def _textured(
             layers[y, x, 0], layers[y, x, 1] = upper + down * (lower - upper), uv[y, x, 2]
             near = min(max(spread[y, x, 2] * 7 - 0.3, 0), 1)
             on_face[y, x] = known[j + (down > 0.5), i + (across > 0.5)] * near * usable[y, x]
-            texels[y, x] = int(v * MESH_SIZE) * MESH_SIZE + int(u * MESH_SIZE)
-    return layers, on_face, texels
+            places[y, x, 0], places[y, x, 1] = u, v
+    return layers, on_face, places

@@ -13,14 +13,16 @@ from relit.arrays import Array, floats, unit
 from relit.io.colour import to_integers, to_unit_range
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.probe import Probe
+from relit.matching.engine.quality import defect_of
 from relit.networks import embedding
-from relit.networks.exposure import brighten
 from relit.shape.face import Face
 from relit.shape.landmarks import View
 from relit.shape.picture import render
 from relit.shape.pose import Pose
 
 _STEPS_PER_MM = 32
+_BLUR_PIXELS = 2.0
+_PARTS = ("photos", "renders", "blurred")
 _JPEG = (
     *(cv2.IMWRITE_JPEG_QUALITY, 95),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
@@ -31,45 +33,65 @@ _RENDERED_FROM = np.array([Pose.looking(1, yaw=y, pitch=p).to_camera for y, p in
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
-    """One model's unit vectors: (P, D) of the enrolment's `photos`, and (V, D) of `renders` of
-    the face from fixed directions."""
+    """One model's unit vectors: (P, D) of the enrolment's `photos`, (V, D) of `renders` of the face
+    from fixed directions, and (B, D) of `blurred` copies, which poor photos are more like."""
 
     photos: Array
     renders: Array
+    blurred: Array
 
     @cached_property
     def overall(self) -> Array:
         """The mean of the photos, or of the renders for someone enrolled from a scan."""
         return unit((self.photos if len(self.photos) else self.renders).sum(0))
 
-    def seen_from(self, to_camera: Array) -> Array:
-        """The mean of the renders, favouring those nearest to a direction in face space."""
-        return unit(np.exp(3 * _RENDERED_FROM @ to_camera) @ self.renders)
+    def references(self, to_camera: Array) -> Array:
+        """(3, D): `overall`, the mean blurred copy, and the renders nearest to a direction."""
+        view = np.exp(3 * _RENDERED_FROM @ to_camera) @ self.renders
+        return np.array([self.overall, self._blurred, view / np.sqrt(view @ view)], np.float32)
+
+    @cached_property
+    def _blurred(self) -> Array:
+        return unit(self.blurred.sum(0)) if len(self.blurred) else self.overall
 
 
 @dataclass(frozen=True, eq=False)
 class Person:
-    """A face in its stored form, and its embeddings by each model's identity."""
+    """A face in its stored form, and its embeddings by each model's identity.
+
+    `defect` says why the face is no safe record, and is empty if it is safe. It is None until the
+    face has been judged.
+    """
 
     packed: Mapping[str, Array]
     embeddings: Mapping[str, Embeddings] = field(default_factory=dict)
+    defect: str | None = None
 
     @classmethod
     def of(cls, face: Face, engine: Engine, photos: Sequence[Probe] = ()) -> "Person":
-        """Describe a face, exactly as it will be after it has been stored and read back."""
-        return cls(_packed(face)).completed(engine, photos)
+        """Describe a face, exactly as it will be after it has been stored and read back.
 
-    def completed(self, engine: Engine, photos: Sequence[Probe] = ()) -> "Person":
-        """With the engine's embeddings that it lacks; this same person if it lacks none."""
-        lacking = [each for each in engine.embedders if each.identity not in self.embeddings]
+        The `photos` that gave its texture must have been judged already.
+        """
+        return cls(_packed(face), defect="" if photos else None).completed(engine.embedders, photos)
+
+    def completed(
+        self, embedders: Sequence[embedding.Embedder], photos: Sequence[Probe] = ()
+    ) -> "Person":
+        """Judged, and with these models' embeddings; this same person if nothing is lacking."""
+        if self.textured and self.defect is None:
+            return replace(self, defect=defect_of(self.face) or "").completed(embedders, photos)
+        lacking = [each for each in embedders if each.identity not in self.embeddings]
         if not (lacking and self.textured):
             return self
-        renders = [brighten(aligned_render(self.face, *each)) for each in _RENDERED_VIEWS]
+        renders = [aligned_render(self.face, *each) for each in _RENDERED_VIEWS]
+        sharp = [each.aligned for each in photos] or renders[:1]
+        blurred = [cv2.GaussianBlur(each, (0, 0), _BLUR_PIXELS) for each in sharp]
         embeddings = dict(self.embeddings)
         for embed in lacking:
             vectors = [*(each.embedding(embed) for each in photos), *map(embed, renders)]
-            stored = floats(np.asarray(vectors, np.float16))
-            embeddings[embed.identity] = Embeddings(*np.split(stored, [len(photos)]))
+            stored = floats(np.asarray([*vectors, *map(embed.adapted, blurred)], np.float16))
+            embeddings[embed.identity] = Embeddings(*np.split(stored, [len(photos), len(vectors)]))
         return replace(self, embeddings=embeddings)
 
     def bare(self) -> "Person":
@@ -99,9 +121,10 @@ class Person:
     def to_bytes(self) -> bytes:
         """A NumPy archive with no pickle in it."""
         arrays = dict(self.packed)
+        if self.defect is not None:
+            arrays["defect"] = np.array(self.defect)
         for model, vectors in self.embeddings.items():
-            arrays[f"photos {model}"] = vectors.photos.astype(np.float16)
-            arrays[f"renders {model}"] = vectors.renders.astype(np.float16)
+            arrays |= {f"{x} {model}": getattr(vectors, x).astype(np.float16) for x in _PARTS}
         np.savez_compressed(file := BytesIO(), allow_pickle=False, **arrays)
         return file.getvalue()
 
@@ -111,13 +134,15 @@ class Person:
             arrays = dict(archive)
         if "model" in arrays:  # A record may hold one model's vectors, under bare names.
             model = arrays.pop("model").tobytes().hex()
-            arrays |= {f"{part} {model}": arrays.pop(part) for part in ("photos", "renders")}
+            arrays |= {f"{part} {model}": arrays.pop(part) for part in _PARTS[:2]}
+            arrays[f"blurred {model}"] = np.empty(0)
         models = [name.partition(" ")[2] for name in arrays if name.startswith("photos ")]
         embeddings = {
-            model: Embeddings(*(floats(arrays.pop(f"{x} {model}")) for x in ("photos", "renders")))
+            model: Embeddings(*(floats(arrays.pop(f"{x} {model}")) for x in _PARTS))
             for model in models
         }
-        return cls(arrays, embeddings)
+        defect = str(arrays.pop("defect")) if "defect" in arrays else None
+        return cls(arrays, embeddings, defect)
 
 
 def _packed(face: Face) -> dict[str, Array]:

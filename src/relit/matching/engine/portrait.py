@@ -1,6 +1,6 @@
 """The probe's face in an upright window, where candidates are drawn to be compared with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
@@ -9,14 +9,16 @@ import numpy as np
 from relit.arrays import Array, floats
 from relit.geometry.window import Window, crop, inside_photo
 from relit.io.colour import to_grey
-from relit.networks.restorer import RISE_MM, SIDE_MM, restore
 from relit.shape.face import Face
 from relit.shape.finder import FoundFace
 from relit.shape.grid import fill_gaps
 from relit.shape.landmarks import Landmarks, View
 from relit.shape.pose import FACE_WINDOW_MM
 
-_LEAST_NOISE, _RESTORED_NOISE = 0.5 / 255, 0.01
+PORTRAIT_SIZE = 64
+SIDE_MM, RISE_MM = 230.0, 13.0
+"""The side of a portrait, and how far its centre lies above the face's origin."""
+_LEAST_NOISE = 0.5 / 255
 _OUTLINE_DOUBT_MM = 9.0
 
 
@@ -51,11 +53,6 @@ class Portrait:
         noise = _noise(pixels, found.window) * min(enlargement, 1)
         landmarks = found.landmarks.transformed(to_crop)
         return cls(window, image, usable, landmarks, view, softness, noise)
-
-    def restored(self) -> "Portrait":
-        """A portrait of the restorer's size, with its shadows and noise taken off."""
-        image = restore(self.image) * self.usable[..., None]
-        return replace(self, image=image, softness=self.softness * 1.5, noise=_RESTORED_NOISE)
 
     @property
     def size(self) -> int:

@@ -1,31 +1,40 @@
 """A photo made ready to be compared: its face found, and what every candidate shares computed."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Literal, TypeAlias, TypeVar
 
+import cv2
 import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError
-from relit.geometry.window import crop
+from relit.geometry.window import Window, crop, inside_photo
+from relit.io.colour import to_grey
 from relit.io.depth import Camera
 from relit.io.files import PathLike
 from relit.io.landmarks import read_landmarks
 from relit.io.photo import Photo, PhotoLike, read_photo
 from relit.matching.engine.engine import Engine
-from relit.matching.engine.portrait import Portrait
-from relit.networks import embedding, restorer
-from relit.networks.embedding import Embedder
-from relit.networks.exposure import brighten
-from relit.shape.finder import FoundFace, find_faces, follow, look, pick_face, steady_landmarks
-from relit.shape.landmarks import Landmarks, View, fit_view
+from relit.matching.engine.portrait import PORTRAIT_SIZE, Portrait
+from relit.networks.embedding import SIZE, Embedder, aligned_window
+from relit.networks.restorer import restore
+from relit.shape.finder import FoundFace, find_faces, follow, look, pick_face, steadied
+from relit.shape.landmarks import Landmarks, fit_view
 from relit.shape.template import layout
 
+Way: TypeAlias = Literal["plain", "adapted", "restored"]
+"""A photo is embedded by a model as it is, by the adapted model, or by that after the restorer."""
+SITUATIONS = ("facing", "turned", "cropped")
+"""Kinds of photo in which different evidence tells most, so that each has its own weights."""
+_TURNED_FROM_DEGREES, _CROPPED_BELOW_SHARE = 55, 0.6
+_Result = TypeVar("_Result")
 _DECODED_SIDE = 1400
 _AMPLE_FACE_SIDE = 200
 _LARGE_FROM_SIDE = 100
-_FEWEST_PIXELS_ACROSS = 26
+_FEWEST_PIXELS_ACROSS = 18
 _STEADY_FROM_ERROR_MM = 1.4
 _GIVEN_LAYOUTS = {7: "paper", 68: "multipie", 468: "facemesh"}
 _GIVEN_ERROR_MM = 1.0
@@ -38,48 +47,82 @@ class Probe:
     photo: Photo
     found: FoundFace
     engine: Engine
-    _vectors: dict[object, Array] = field(default_factory=dict, init=False, repr=False)
+    _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, key: object, compute: Callable[[], _Result]) -> _Result:
+        """What every candidate shares is computed for the first, and kept with the probe."""
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
+
+    @cached_property
+    def to_camera(self) -> Array:
+        return self.found.view.pose.to_camera
+
+    @cached_property
+    def situation(self) -> str:
+        if self.found.view.pose.turn > _TURNED_FROM_DEGREES:
+            return "turned"
+        return "cropped" if self._in_frame.mean() < _CROPPED_BELOW_SHARE else "facing"
 
     @cached_property
     def small(self) -> Portrait:
-        return Portrait.of(self.photo.pixels, self.found, restorer.SIZE)
+        return Portrait.of(self.photo.pixels, self.found, PORTRAIT_SIZE)
 
     @cached_property
     def finest(self) -> Portrait:
         """Twice as large as `small`, if the photo has the pixels for it."""
         if self.small.window.side < _LARGE_FROM_SIDE:
             return self.small
-        return Portrait.of(self.photo.pixels, self.found, 2 * restorer.SIZE)
-
-    @cached_property
-    def restored(self) -> Portrait:
-        return self.small.restored()
+        return Portrait.of(self.photo.pixels, self.found, 2 * PORTRAIT_SIZE)
 
     @cached_property
     def aligned(self) -> Array:
         """The (112, 112, 3) crop that 2D recognisers take."""
-        return _aligned(self.photo.pixels, self.found.landmarks, self.found.view)
+        return crop(self.photo.pixels, self._aligned_window, SIZE)
 
-    def embedding(self, embed: Embedder) -> Array:
-        if embed not in self._vectors:
-            self._vectors[embed] = embed(brighten(self.aligned))
-        return self._vectors[embed]
-
-    @cached_property
-    def restored_embedding(self) -> Array:
-        return self.engine.embedders[-1](
-            brighten(_aligned(self.restored.image, self.restored.landmarks, self.restored.view))
+    def embedding(self, embed: Embedder, way: Way = "plain") -> Array:
+        """Brightening the crop first would only make any of these worse."""
+        run = embed if way == "plain" else embed.adapted
+        return self.once(
+            (embed, way), lambda: run(self.restored if way == "restored" else self.aligned)
         )
 
+    @cached_property
+    def restored(self) -> Array:
+        """The aligned crop as a good camera would have seen it in even light.
 
-def _aligned(pixels: Array, landmarks: Landmarks, view: View) -> Array:
-    window = embedding.aligned_window(landmarks.points, view.pose.to_camera[0])
-    return crop(pixels, window, embedding.SIZE)
+        Colour, and whatever lies past the photo's edge, would be pure invention, so none is added.
+        """
+        face = restore(self.aligned, exact=self.engine.exact)
+        face = np.dstack([to_grey(face)] * 3) if self.photo.is_grey else face
+        return face * self._in_frame[..., None]
+
+    @cached_property
+    def restored_grey(self) -> Array:
+        """`restored` in the pixels of `finest`."""
+        portrait = self.finest
+        to_photo = np.vstack([portrait.window.to_photo(portrait.size), [0, 0, 1]])
+        return cv2.warpAffine(
+            cv2.GaussianBlur(to_grey(self.restored), (0, 0), 0.45 * SIZE / portrait.size),
+            self._aligned_window.to_crop(SIZE) @ to_photo,
+            portrait.grey.shape,
+            flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+
+    @cached_property
+    def _in_frame(self) -> Array:
+        return inside_photo(self.photo.pixels.shape, self._aligned_window, SIZE)
+
+    @cached_property
+    def _aligned_window(self) -> Window:
+        return aligned_window(self.found.landmarks.points, self.to_camera[0])
 
 
 def acquire(
     photo: PhotoLike,
-    engine: Engine,
+    engine: Engine | None = None,
     *,
     face: int | None = None,
     landmarks: Array | PathLike | None = None,
@@ -94,9 +137,7 @@ def acquire(
         read, faces = read_faces(photo)
         found = pick_face(faces, face, read.name)
         if found.error_mm > _STEADY_FROM_ERROR_MM:
-            steady = steady_landmarks(read.pixels, found)
-            view = fit_view(steady, layout("dense").mean, found.view, steps=1)
-            found = FoundFace(steady, view, found.logit)
+            found = steadied(read.pixels, found)
     else:
         read = read_photo(photo)
         found = _at_landmarks(read, landmarks)
@@ -105,7 +146,7 @@ def acquire(
         found = replace(found, landmarks=replace(found.landmarks, focal=focal))
     if found.window.side < _FEWEST_PIXELS_ACROSS:
         raise NotAcquiredError(f"the face in {read.name} is too small to tell; move closer")
-    return Probe(read, found, engine)
+    return Probe(read, found, engine or Engine.from_environment())
 
 
 def read_faces(photo: PhotoLike) -> tuple[Photo, list[FoundFace]]:

@@ -26,33 +26,31 @@ _TRUST_IN_PIXELS = 1.5
 _EXPRESSION_STIFFNESS = np.array([150, 600, 600, 600, 1500, 1500, 3000, 600])
 
 
-def register(probe: Probe, face: Face) -> Likeness:
-    """Pose and light a face as the probe shows one."""
+def register(probe: Probe, face: Face, light: Relighting | None = None) -> Likeness:
+    """Pose and light a face as the probe shows one.
+
+    The `light` that another face has shown spares the search for it. If that light is soft, one
+    round of lighting and moving is enough.
+    """
     small, finest = probe.small, probe.finest
     points = face.landmarks(small.landmarks.layout)
     view = fit_view(small.landmarks, points, small.view, steps=1)
-    relighting = _fit_light(face, small, view, None)
-    texture = _relit(face, relighting, view, small.size)
-    for _ in range(2):
-        view = _align(face, points, draw_likeness(face, texture, small, view))
-    texture = _relit(face, _fit_light(face, small, view, relighting), view, finest.size)
-    return draw_likeness(face, texture, finest, view.zoomed(finest.size / small.size))
+    thorough = light is None or _is_harsh(light)
+    light = _fit_light(face, small, view, light)
+    for _ in range(2 if thorough else 1):
+        texture = _relit(face, light, view, small.size)
+        view = _align(face, points, draw_likeness(face, light, texture, small, view))
+        light = _fit_light(face, small, view, light) if thorough else light
+    if thorough or finest is not small:
+        texture = _relit(face, light, view, finest.size)
+    return draw_likeness(face, light, texture, finest, view.zoomed(finest.size / small.size))
 
 
-def register_restored(probe: Probe, face: Face) -> Likeness:
-    """Pose a face, in its own light, against the probe with its shadows and noise taken off.
-
-    This is the better account of a photo in the shadow of something else, which `register` would
-    try to explain by a harsh light.
-    """
-    portrait = probe.restored
-    points, texture = (
-        face.landmarks(portrait.landmarks.layout),
-        to_grey(face.colours(portrait.size)),
-    )
-    view = fit_view(portrait.landmarks, points, portrait.view, steps=1)
-    view = _align(face, points, draw_likeness(face, texture, portrait, view))
-    return draw_likeness(face, texture, portrait, view)
+def _is_harsh(light: Relighting) -> bool:
+    """Whether most of the light comes from beside or above."""
+    lamps = light.probe.lights
+    across, ahead = np.hypot(lamps[:, 0], lamps[:, 1]).sum(), lamps[:, 2].clip(0).sum()
+    return bool(across > ahead + light.probe.ambient.mean())
 
 
 def _relit(face: Face, relighting: Relighting, view: View, size: int) -> Array:
@@ -66,7 +64,7 @@ def _fit_light(face: Face, portrait: Portrait, view: View, start: Relighting | N
     weights = face.weights(FIT_SIZE) * facing * (lifted[..., 3] > 0.99)
     textures = face.colours(FIT_SIZE), lifted[..., :3]
     return estimate_relighting(
-        *textures, weights, surface, to_camera, start=start, lights=2, steps=2
+        *textures, weights, surface, to_camera, start=start, lights=2, steps=3 if start else 2
     )
 
 
@@ -78,7 +76,8 @@ def _align(face: Face, points: Array, likeness: Likeness) -> View:
     detail = likeness.smoothed(1.6) - likeness.smoothed(9)
     slopes = (cv2.Scharr(detail, -1, across, 1 - across, scale=1 / 32) for across in (1, 0))
     pictures = cv2.merge([detail, *slopes])
-    texels = likeness.texels.take(chosen)
+    column, row = (likeness.uv.reshape(-1, 2).take(chosen, 0) * MESH_SIZE).astype(int).T
+    texels = row * MESH_SIZE + column
     surface = face.surface.moved(view.expression).reshape(-1, 3).take(texels, 0)
     modes = template().expression.reshape(MESH_SIZE**2, -1, 3).take(texels, 0)
     flow, root = view.pose.jacobian(surface, modes), np.sqrt(likeness.weights.take(chosen))

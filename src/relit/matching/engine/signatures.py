@@ -5,6 +5,7 @@ import numpy as np
 
 from relit.arrays import Array, floats, unit
 from relit.matching.engine.engine import Engine
+from relit.matching.engine.evidence import ways_of
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe
 from relit.shape.face import Face
@@ -25,6 +26,11 @@ def kind_of(engine: Engine, *, textured: bool) -> str:
     )
 
 
+def scale(kind: str) -> str:
+    """Names the tail of different people's signatures of a kind."""
+    return "signature/" + "+".join(part[:8] for part in kind.split("+"))
+
+
 def of_person(person: Person, engine: Engine) -> Array:
     if not person.textured:
         return of_shape(person.face.landmarks("dense"))
@@ -42,7 +48,8 @@ def of_probe(probe: Probe, kind: str) -> Array:
     if kind == "texture":
         lifted = lift_view(probe.photo.pixels, Face.average().surface, probe.found.view, TEXELS)
         return of_texture(lifted.texture, lifted.facing * face_mask(TEXELS))
-    return unit(np.concatenate([probe.embedding(each) for each in probe.engine.embedders]))
+    both = (sum(probe.embedding(x, way) for way in ways_of(x)) for x in probe.engine.embedders)
+    return unit(np.concatenate([unit(np.asarray(each)) for each in both]))
 
 
 def of_texture(texture: Array, weights: Array) -> Array:

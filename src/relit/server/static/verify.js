@@ -56,7 +56,7 @@ async function show({ decision, reason, score, threshold, pictures }, subject) {
   offerFaces(section, reason);
   if (pictures) {
     const needed = threshold === null ? "" : ` A match needs ${threshold.toFixed(3)}.`;
-    find("#score").textContent = `The score is ${score.toFixed(3)}.${needed}`;
+    find("#score").textContent = score === null ? "" : `The score is ${score.toFixed(3)}.${needed}`;
     const drawing = [...section.querySelectorAll("[data-picture]")].map((image) => {
       const bytes = Uint8Array.from(atob(pictures[image.dataset.picture]), (c) => c.charCodeAt(0));
       return showImage(image, new Blob([bytes], { type: "image/png" }));

@@ -12,7 +12,6 @@ from relit.io.depth import read_depth, scan_from_depth
 from relit.io.lists import EnrolmentRow
 from relit.io.photo import read_photo
 from relit.io.scan import is_scan, read_scan
-from relit.matching.engine.engine import Engine
 from relit.matching.engine.probe import acquire
 from relit.networks.depth import Crop
 from relit.networks.manifest import ModelFolder
@@ -115,5 +114,5 @@ def _sitting(row: EnrolmentRow, crop: Crop) -> Sitting:
 
 def _frontal(row: EnrolmentRow, crop: Crop) -> Array:
     assert row.path is not None
-    probe = acquire(row.path, Engine([]))
+    probe = acquire(row.path)
     return frontal_photo(probe.photo.pixels, probe.found.landmarks, probe.found.view, crop)

@@ -154,14 +154,12 @@ class MorphingFeed(Feed):
         self._per_mm = self._stored(np.array([2, -2]) / SIDE_MM)
 
     def _keep_skins(self, studio: Studio) -> None:
-        """Blend and bend the library's textures, so that none is known by its flaws."""
+        """Blend and bend the real textures, so that none is known by its flaws."""
         uv = self._raster.interpolate(uv_of(self._heads.mean))
         uv = (uv + HEAD_MARGIN) / (1 + 2 * HEAD_MARGIN)
-        known = self._images(
-            [sample_uv(to_unit_range(each), uv) for each in studio.library.textures]
-        )
+        known = self._images([sample_uv(to_unit_range(each), uv) for each in studio.real.textures])
         known = torch.cat([known, known.flip(3)])
-        expressions = self._stored(studio.library.expressions).repeat(2, 1)
+        expressions = self._stored(studio.real.expressions).repeat(2, 1)
         first = self._pick(known, _SKINS)
         alike = (expressions[first, :1] - expressions[:, 0]).abs() < 0.2
         skins, other = known[first], known[torch.multinomial(alike.float(), 1)[:, 0]]

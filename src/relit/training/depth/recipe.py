@@ -23,7 +23,9 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("heads", type=Path, help="ICT-FaceKit's ict.npz")
-    parser.add_argument("library", type=Path, help="made by relit.training.real_faces")
+    parser.add_argument(
+        "real", metavar="faces", type=Path, help="made by relit.training.real_faces"
+    )
     parser.add_argument("out", type=Path, help="a run that was stopped goes on from here")
     parser.add_argument("--draw", type=float, default=360, metavar="SECONDS")
     parser.add_argument("--train", type=float, default=1000, metavar="SECONDS")
@@ -41,13 +43,13 @@ def main() -> None:
 
     stored = options.out / "examples.npz"
     if not stored.exists():
-        draw = partial(draw_examples, options.heads, options.library, seconds=options.draw)
+        draw = partial(draw_examples, options.heads, options.real, seconds=options.draw)
         draw(size=max(options.size, 98), workers=options.workers, seed=options.seed).save(stored)
     examples = Examples.load(stored)
     parts = examples.split(min(VALIDATION_PEOPLE, examples.person_count // 5), options.seed)
     if options.baselines:
         print(train_baselines(*parts, options.out, print))
-    studio = Studio(Heads.load(options.heads), RealFaces.load(options.library))
+    studio = Studio(Heads.load(options.heads), RealFaces.load(options.real))
     feeding = partial(MorphingFeed, studio=studio, people=options.people)
     for name in options.networks:
         settings = Settings(

@@ -50,10 +50,10 @@ def landmark_errors(pose: Pose) -> Array:
 
 
 def draw_examples(
-    heads: Path, library: Path, *, seconds: float, size: int, workers: int, seed: int
+    heads: Path, real: Path, *, seconds: float, size: int, workers: int, seed: int
 ) -> Examples:
     """As many heads as `workers` processes draw in `seconds`. Each is a person."""
-    draw = partial(_draw, heads, library, seconds, size, seed)
+    draw = partial(_draw, heads, real, seconds, size, seed)
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         parts = list(pool.map(draw, range(workers)))
     reliefs = np.concatenate([part.reliefs for part in parts])
@@ -62,11 +62,9 @@ def draw_examples(
     return Examples(photos, reliefs, people.repeat(PHOTOS_A_HEAD), people)
 
 
-def _draw(
-    heads: Path, library: Path, seconds: float, size: int, seed: int, worker: int
-) -> Examples:
+def _draw(heads: Path, real: Path, seconds: float, size: int, seed: int, worker: int) -> Examples:
     cv2.setNumThreads(0)
-    studio = Studio(Heads.load(heads), RealFaces.load(library))
+    studio = Studio(Heads.load(heads), RealFaces.load(real))
     random, end = np.random.default_rng([seed, worker]), monotonic() + seconds
     looks = [studio.character(random) for _ in range(_TEXTURES_IN_USE)]
 

@@ -1,0 +1,145 @@
+"""The evidence of many pairs, measured once, so that fusions can be fitted to it and tried on it."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from relit.arrays import Array
+from relit.errors import InputError, NotAcquiredError
+from relit.gallery.gallery import Gallery
+from relit.matching.engine.cohort import Cohort
+from relit.matching.engine.evidence import Drawing, Stage, stages_for
+from relit.matching.engine.fusion import Fusions, cohort_moments
+from relit.matching.engine.probe import SITUATIONS
+from relit.workflows.comparing import Shown, cards_of, probe_of
+from relit.workflows.parallel import Workers
+from relit.workflows.progress import tracked
+
+_PROBES_A_TASK = 16
+
+
+@dataclass(frozen=True, eq=False)
+class EvidenceTable:
+    """P probes against N enrolled people of one kind, in the order of their enrolment.
+
+    Attributes:
+        genuine: (P, N), whether a probe shows a person.
+        values: (P, N + S, E) evidence by `names`, NaN where there is none. The last S columns are
+            the synthetic cohort's.
+        drawn: (P, N + S), whether a pair's drawing has been tried, which takes most of the time.
+        situations: (P,), each probe's place in `SITUATIONS`.
+    """
+
+    gallery: Gallery
+    ids: Array
+    probes: Sequence[Shown]
+    genuine: Array
+    textured: bool
+    names: list[str]
+    values: Array
+    drawn: Array
+    situations: Array
+
+    @classmethod
+    def blank(
+        cls, gallery: Gallery, ids: Array, probes: Sequence[Shown], genuine: Array, textured: bool
+    ) -> "EvidenceTable":
+        stages = stages_for(gallery.engine.embedders, textured=textured)
+        names = [name for stage in stages for name in stage.names]
+        shape = len(probes), len(ids) + len(Cohort.of([], gallery.engine, textured=textured).people)
+        values = np.full((*shape, len(names)), np.nan, np.float32)
+        drawn, situations = np.zeros(shape, bool), np.zeros(len(probes), int)
+        return cls(gallery, ids, probes, genuine, textured, names, values, drawn, situations)
+
+    def basic_pairs(self) -> Array:
+        """The drawings that a fit needs: of the genuine pairs, and of both cohorts."""
+        wanted, people = np.zeros_like(self.drawn), len(self.ids)
+        wanted[:, :people] = self.genuine
+        for cohort in (np.arange(people), np.arange(people, wanted.shape[1])):
+            wanted[:, cohort[: Drawing.most_others + 1]] = True
+        return wanted
+
+    def measure(self, wanted: Array, workers: Workers, label: str) -> None:
+        """Draw the (P, N or more) `wanted` pairs. A probe's first turn also gives all its cosines."""
+        left = np.zeros_like(self.drawn)
+        left[:, : wanted.shape[1]] = wanted
+        left &= ~self.drawn
+        rows = np.flatnonzero(left.any(1))
+        jobs = [(self.probes[row], left[row], not self.drawn[row].any()) for row in rows]
+        tasks = [jobs[at : at + _PROBES_A_TASK] for at in range(0, len(jobs), _PROBES_A_TASK)]
+        measure = _Measure(self.ids, self.textured, len(self.names))
+        with closing(workers.map_gallery(measure, self.gallery, tasks)) as results:
+            each = (result for task in results for result in task)
+            for row, (values, situation) in zip(
+                rows, tracked(each, label, total=len(rows)), strict=True
+            ):
+                self.values[row] = np.where(np.isnan(values), self.values[row], values)
+                self.drawn[row] |= left[row]
+                self.situations[row] = situation
+
+    def parts(
+        self, stage: Stage, own: int, rows: Array | slice = np.s_[:]
+    ) -> tuple[Array, Array, Array]:
+        """A stage's (P, N, E) evidence, and its cohort's mean and variance.
+
+        The cohort is the first `own` people, or with none the synthetic one. It leaves out the
+        probe's owner, so that an impostor is a stranger to the gallery, which is the worst case.
+        """
+        people = len(self.ids)
+        evidence = self.values[rows][..., [self.names.index(name) for name in stage.names]]
+        members = np.arange(min(own, people)) if own else np.arange(people, evidence.shape[1])
+        members = members[: stage.most_others + 1]
+        is_owner = np.pad(self.genuine[rows], [(0, 0), (0, evidence.shape[1] - people)])[:, members]
+        counted = (members != np.arange(people)[:, None]) & ~is_owner[:, None]
+        return evidence[:, :people], *cohort_moments(evidence[:, members], counted)
+
+    def scores(
+        self, fusions: Fusions, stages: Sequence[Stage], own: int, rows: Array
+    ) -> tuple[Array, Array]:
+        """Some rows' (R, N) scores, and which of them still lack a drawing that they need."""
+        scores = np.full((len(rows), len(self.ids)), np.nan)
+        reached, names = np.zeros(scores.shape, bool), [stage.names for stage in stages]
+        for index, situation in enumerate(SITUATIONS):
+            fusion, here = fusions[situation], self.situations[rows] == index
+            standard = [
+                fusion.standardised(x.names, *self.parts(x, own, rows[here])) for x in stages
+            ]
+            scores[here], reached[here] = fusion.cascade(
+                names, standard.__getitem__, enrolled=len(self.ids)
+            )
+        return scores, reached & ~self.drawn[rows, : len(self.ids)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Measure:
+    ids: Array
+    textured: bool
+    count: int
+
+    def __call__(
+        self, gallery: Gallery, jobs: Sequence[tuple[Shown, Array, bool]]
+    ) -> list[tuple[Array, int]]:
+        *cosines, drawing = stages_for(gallery.engine.embedders, textured=self.textured)
+        cards = sorted(cards_of(gallery, self.ids), key=lambda card: card.id)
+        people = [gallery.roster.of(card) for card in cards]
+        people += Cohort.of([], gallery.engine, textured=self.textured).people
+        results = []
+        for shown, wanted, is_first in jobs:
+            values = np.full((len(people), self.count), np.nan, np.float32)
+            try:
+                probe = probe_of(gallery, shown)
+            except (InputError, NotAcquiredError):
+                results.append((values, 0))
+                continue
+            results.append((values, SITUATIONS.index(probe.situation)))
+            for row, person, is_wanted in zip(values, people, wanted, strict=True):
+                if person.defect:
+                    continue
+                if is_first and cosines:
+                    found = np.concatenate([stage(probe, person) for stage in cosines])
+                    row[: len(found)] = found
+                if is_wanted:
+                    row[-len(drawing.names) :] = drawing(probe, person)
+        return results

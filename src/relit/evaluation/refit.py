@@ -1,0 +1,259 @@
+"""Refit the fusion and the thresholds that relit ships, on every protocol.
+
+    python -m relit.evaluation.refit DATA RESULTS
+
+Galleries and evidence are kept in RESULTS under the engine's identity, so a stopped run goes on.
+"""
+
+import argparse
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from relit.arrays import Array
+from relit.errors import InputError
+from relit.evaluation.evidence_table import EvidenceTable
+from relit.evaluation.fusion_fit import Sample, fit_fusions
+from relit.evaluation.protocols import PROTOCOLS, Protocol
+from relit.gallery.gallery import Gallery
+from relit.io.archive import open_arrays, write_arrays
+from relit.io.lists import ProbeRow, read_probe_list
+from relit.matching.engine import signatures
+from relit.matching.engine.cohort import FEWEST_OWN, MOST_OWN, fusion_name
+from relit.matching.engine.engine import FITTED_FILE, Engine
+from relit.matching.engine.evidence import stages_for
+from relit.matching.engine.fitted import Fitted
+from relit.matching.engine.fusion import Fusions
+from relit.matching.matchers import DEFAULT_MATCHER, score_scale
+from relit.matching.thresholds import DEFAULT_FMR, Tail, fit_tail, highest_tail, supports
+from relit.networks.embedding import STOCK, Embedder
+from relit.workflows.enrolling import enroll_list
+from relit.workflows.parallel import ALL_CORES, Workers
+
+_KEPT = ("values", "drawn", "situations")
+FOLDS = 3
+EVERYONE = FOLDS
+"""The number of the fit that leaves nobody out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A protocol with its gallery enrolled. With `most_probes`, a seeded sample of it."""
+
+    protocol: Protocol
+    data: Path
+    results: Path
+    engine: Engine
+    most_probes: int | None = None
+    workers: Workers = ALL_CORES
+
+    @cached_property
+    def gallery(self) -> Gallery:
+        protocol = self.protocol
+        name = f"{protocol.folder}{'-shapes' * protocol.shape_only}.db"
+        path = self.results / self.engine.measuring_identity / name
+        if not path.exists():
+            with Gallery(path.with_suffix(".part"), engine=self.engine) as gallery:
+                done = enroll_list(
+                    gallery,
+                    self.data / protocol.folder / protocol.enrolment,
+                    shape_only=protocol.shape_only,
+                    replace=True,
+                    allow_duplicate=True,
+                    workers=self.workers,
+                )
+            if done.problems:
+                raise InputError(f"Every person of a protocol must enrol. {done.problems[0]}")
+            gallery.path.rename(path)
+        return Gallery(path, engine=self.engine)
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        """In the order of their enrolment."""
+        store = self.gallery.store
+        return [card.entry.subject for card in sorted(store.cards(store.ids()), key=lambda c: c.id)]
+
+    @cached_property
+    def probes(self) -> list[ProbeRow]:
+        rows = read_probe_list(self.data / self.protocol.folder / self.protocol.probes)
+        order = np.random.default_rng(0).permutation(len(rows))
+        return [rows[index] for index in order[: self.most_probes]]
+
+    @cached_property
+    def folds(self) -> tuple[Array, Array]:
+        """The fold of each probe's person, (P, 1), and of each enrolled person, (N,)."""
+        enrolled = np.arange(len(self.subjects)) % FOLDS
+        return enrolled[self.table.genuine.argmax(1)][:, None], enrolled
+
+    @cached_property
+    def table(self) -> EvidenceTable:
+        genuine = np.equal.outer([row.subject for row in self.probes], self.subjects)
+        photos, textured = [row.path for row in self.probes], not self.protocol.shape_only
+        table = EvidenceTable.blank(
+            self.gallery, self.gallery.store.ids(), photos, genuine, textured
+        )
+        if self._file.exists():
+            with open_arrays(self._file) as kept:
+                for part in _KEPT:
+                    getattr(table, part)[:] = kept[part]
+        self._measure(table, table.basic_pairs())
+        return table
+
+    def draw(self, wanted: Array) -> None:
+        self._measure(self.table, wanted)
+
+    def _measure(self, table: EvidenceTable, wanted: Array) -> None:
+        if (wanted & ~table.drawn[:, : wanted.shape[1]]).any():
+            table.measure(wanted, self.workers, self.protocol.name)
+            write_arrays(self._file, {part: getattr(table, part) for part in _KEPT})
+
+    @property
+    def _file(self) -> Path:
+        listed = repr([(row.subject, row.key) for row in self.probes]), self.engine.exact
+        digest = hashlib.sha256(repr(listed).encode()).hexdigest()[:8]
+        return self.gallery.path.with_name(f"{self.protocol.slug}.{digest}.npz")
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Fits on trials of one kind of face, with one kind of cohort, leaving out each fold in turn."""
+
+    trials: Sequence[Trial]
+    own: bool
+    limits: Mapping[Trial, Array] = field(default_factory=dict)
+    """For any trial, (P, 1): the only probes that may take part in a fit."""
+
+    @cached_property
+    def fusions(self) -> list[Fusions]:
+        """Without each fold, and then with everyone."""
+        return [self._fusion(fold) for fold in range(FOLDS + 1)]
+
+    def _fusion(self, without: int) -> Fusions:
+        samples = [
+            Sample.of(trial.table, size, self._fitted_pairs(trial, without))
+            for trial in self.trials
+            for size in self.sizes(trial)[:1]
+        ]
+        return fit_fusions(self.trials[0].table.names, samples)
+
+    def _fitted_pairs(self, trial: Trial, without: int) -> Array:
+        probes, enrolled = trial.folds
+        return (probes != without) & (enrolled != without) & self.limits.get(trial, True)
+
+    def sizes(self, trial: Trial) -> tuple[int, ...]:
+        """The cohorts that a threshold must hold for: the trial's own, and the smallest."""
+        if not self.own:
+            return (0,)
+        return (MOST_OWN, FEWEST_OWN) if len(trial.subjects) >= FEWEST_OWN else ()
+
+    def held_out(self, trial: Trial, embedders: Sequence[Embedder], size: int) -> Array:
+        """(P, N): each probe's scores by the fusion that never saw its person.
+
+        A score is infinite if it waits for a drawing. With no embedding every pair would, so the
+        cohort's pairs stand in for all impostors, and the others are NaN.
+        """
+        table, scores = trial.table, np.empty(trial.table.genuine.shape)
+        stages = stages_for(tuple(embedders), textured=table.textured)
+        for fold in range(FOLDS):
+            rows = np.flatnonzero(trial.folds[0] == fold)
+            found, lacking = table.scores(self.fusions[fold], stages, size, rows)
+            scores[rows] = np.where(lacking, np.inf, found)
+        if len(stages) == 1:
+            scores[~table.basic_pairs()[:, : len(table.ids)]] = np.nan
+        return scores
+
+    def tail(self, embedders: Sequence[Embedder], without: int = EVERYONE) -> Tail:
+        scores = (
+            self.held_out(trial, embedders, size)[
+                self._fitted_pairs(trial, without) & ~trial.table.genuine
+            ]
+            for trial in self.trials
+            for size in self.sizes(trial)
+        )
+        return _highest([each[~np.isnan(each)] for each in scores])
+
+
+def studies_of(trials: Sequence[Trial]) -> dict[tuple[bool, bool], Study]:
+    """By whether a gallery is its own cohort, and whether its faces are textured."""
+    return {
+        (own, textured): Study([t for t in trials if t.protocol.shape_only != textured], own)
+        for own in (True, False)
+        for textured in (True, False)
+    }
+
+
+def complete(studies: Sequence[Study], choices: Sequence[Sequence[Embedder]]) -> None:
+    """Draw every pair that any of these studies and embeddings takes to the last stage."""
+    for trial in dict.fromkeys(trial for study in studies for trial in study.trials):
+        lacking = [
+            np.isinf(study.held_out(trial, embedders, size))
+            for study in studies
+            for embedders in choices
+            for size in study.sizes(trial) * (trial in study.trials)
+        ]
+        if np.any(lacking):
+            trial.draw(np.any(lacking, 0))
+
+
+def refit(trials: Sequence[Trial]) -> Fitted:
+    """Fit on everyone. The thresholds come from the scores of people left out of the fit."""
+    if {t.protocol for t in trials} != set(PROTOCOLS.values()) or any(
+        t.most_probes for t in trials
+    ):
+        raise InputError("Thresholds from a sample would not hold. Give every protocol, whole.")
+    engine, fusions, tails = trials[0].engine, {}, {}
+    stock = engine.embedders
+    choices = [each for count in range(len(stock) + 1) for each in combinations(stock, count)]
+    studies = studies_of(trials)
+    complete([studies[True, True], studies[False, True]], choices)
+    for (own, textured), study in studies.items():
+        fusions[fusion_name(own=own, textured=textured)] = study.fusions[EVERYONE]
+        for embedders in choices if textured else [()]:
+            scale = score_scale(DEFAULT_MATCHER, embedders, textured=textured, own=own)
+            tails[scale] = study.tail(embedders)
+    textured_trials = [trial for trial in trials if not trial.protocol.shape_only]
+    for embedders in choices[1:]:
+        tails |= _plain_tails(textured_trials, Engine([each.name for each in embedders]))
+    return Fitted(fusions, tails, engine.measuring_identity)
+
+
+def _plain_tails(trials: Sequence[Trial], engine: Engine) -> dict[str, Tail]:
+    """Of the `embedding` matcher, and of the signatures that tell a face enrolled twice."""
+    name, cosines, alike = f"{engine.embedders[-1].name} plain photos", [], {}
+    for trial in trials:
+        table = trial.table
+        scores = table.values[:, : len(table.ids), table.names.index(name)][~table.genuine]
+        cosines.append(scores[~np.isnan(scores)])
+        people = map(trial.gallery.person, trial.subjects)
+        vectors = np.stack([signatures.of_person(person, engine) for person in people])
+        alike[trial.protocol.folder] = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+    return {
+        score_scale("embedding", engine.embedders, textured=True, own=True): _highest(cosines),
+        signatures.scale(signatures.kind_of(engine, textured=True)): fit_tail(
+            np.concatenate([*alike.values()])
+        ),
+    }
+
+
+def _highest(impostors: Sequence[Array]) -> Tail:
+    return highest_tail([fit_tail(x) for x in impostors if supports(len(x), DEFAULT_FMR)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path, help="the folder of face sets")
+    parser.add_argument("results", type=Path, help="where to keep galleries and evidence")
+    options = parser.parse_args()
+    engine = Engine([model.name for model in STOCK])
+    trials = [Trial(each, options.data, options.results, engine) for each in PROTOCOLS.values()]
+    refit(trials).write(FITTED_FILE)
+    print(f"Wrote {FITTED_FILE}")
+
+
+if __name__ == "__main__":
+    main()
