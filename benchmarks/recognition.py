@@ -4,7 +4,7 @@
 
 Weights and thresholds are fitted without each third of the people in turn, by relit's own fit on
 relit's own scores, and then applied to that third. A fit on fewer protocols or probes is quicker,
-and its thresholds mean less. Evidence is kept in `results/`, where `relit.evaluation.refit` finds it.
+and its thresholds mean less. Evidence is kept in `results/`, and shared with the refit.
 """
 
 import argparse

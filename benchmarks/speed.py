@@ -1,4 +1,4 @@
-"""Time relit against pyrtools, dlib and ArcFace in one run, by processor time, with default settings.
+"""Processor time of relit, with default settings, and of pyrtools, dlib and ArcFace in one run.
 
     python benchmarks/speed.py [--data FOLDER] [--peers FOLDER]
 

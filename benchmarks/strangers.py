@@ -3,13 +3,15 @@
     python benchmarks/strangers.py [--data FOLDER] [DEFECT...]
 
 Half of the London people are enrolled, and the other half probe. *Stored* people skip the checks of
-their photos, as those in a gallery from an earlier release did.
+their photos, as those in a gallery from an earlier release did. *Alone* is as in a gallery
+that is too small to be its own cohort.
 """
 
 import argparse
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -19,9 +21,10 @@ from tables import Rows, print_table
 
 from relit import Gallery
 from relit.arrays import Array
-from relit.errors import IncomparableError, InputError, NotAcquiredError
+from relit.errors import InputError, NotAcquiredError
 from relit.io.colour import to_integers, to_unit_range
 from relit.io.photo import read_photo
+from relit.matching.engine.cohort import Cohort
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import acquire
 from relit.matching.thresholds import DEFAULT_FMR
@@ -85,7 +88,7 @@ def unchecked(photo: Array, gallery: Gallery) -> Person:
     return Person(person.packed, person.embeddings).completed(gallery.engine.embedders)
 
 
-def trial(photos: list[Array], *, stored: bool) -> str:
+def trial(photos: list[Array], *, stored: bool) -> dict[str, float | str]:
     with tempfile.TemporaryDirectory() as folder, Gallery(Path(folder, "people.db")) as gallery:
         gallery.create()
         for name, photo in enumerate(photos[::2]):
@@ -95,20 +98,24 @@ def trial(photos: list[Array], *, stored: bool) -> str:
                 else:
                     gallery.enroll(str(name), photo, allow_duplicate=True)
         people = [gallery.person(entry.subject) for entry in gallery.list()]
-        people, judge, matches = [each for each in people if not each.defect], gallery.judge(), []
+        people, usual = [each for each in people if not each.defect], gallery.judge()
+        cohort = Cohort.of([], gallery.engine, textured=True)
+        judges = {"together": usual, "alone": replace(usual, cohort=lambda _: cohort)}
+        matches: dict[str, list[bool]] = {name: [] for name in judges}
         for photo in photos[1::2] if people else []:
-            with suppress(NotAcquiredError, IncomparableError):
+            with suppress(NotAcquiredError):
                 probe = acquire(photo, gallery.engine)
-                matches += [
-                    bool(judge.verify("", judge.pair(probe, x), DEFAULT_FMR)) for x in people
-                ]
-    return f"{len(people)} usable; {sum(matches)} of {len(matches):,}"
+                for name, judge in judges.items():
+                    pairs = (judge.pair(probe, each) for each in people)
+                    matches[name] += [bool(judge.verify("", each, DEFAULT_FMR)) for each in pairs]
+    counts = {name: f"{sum(each)} of {len(each):,}" for name, each in matches.items() if each}
+    return {"usable": str(len(people)), **counts}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, default=DEFAULT_DATA)
-    parser.add_argument("--stored", action="store_true", help="also try stored people")
+    parser.add_argument("--stored", action="store_true", help="skip the checks of photos")
     parser.add_argument("defects", nargs="*", default=list(DEFECTS))
     options = parser.parse_args()
     people = sorted(path for path in (options.data / "london").iterdir() if path.is_dir())
@@ -116,9 +123,7 @@ def main() -> None:
     for name in options.defects:
         view = "neutral_left_profile.jpg" if name == "profile" else "neutral_front.jpg"
         photos = [DEFECTS[name](read_photo(person / view).pixels) for person in people]
-        rows[name] = {"enrolled": trial(photos, stored=False)}
-        if options.stored:
-            rows[name]["stored"] = trial(photos, stored=True)
+        rows[name] = trial(photos, stored=options.stored)
     print_table(f"Of {len(people[::2])} people: pairs of strangers that match", rows)
 
 

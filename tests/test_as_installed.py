@@ -54,6 +54,8 @@ def test_the_manuals_commands_run(cli, engine, people, portraits, renders, tmp_p
                 continue
             for line in re.findall(r"(?m)^relit .*", block):
                 if not ELSEWHERE.search(line):
+                    # The manual's people outnumber the test's faces.
+                    line += " --allow-duplicate" * line.startswith("relit enroll")
                     run = cli(*shlex.split(line.replace("gallery.db", "people.db"))[1:])
                     assert run.status == 0, f"{line}\n{run.err}"
                     ran += 1

@@ -50,7 +50,7 @@ def test_kernels_compile_where_numba_finds_no_folder_of_its_own(tmp_path):
 
 def test_without_the_heif_decoder_only_such_photos_are_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(InputError, match="pillow_heif.*JPEG"):
+    with pytest.raises(InputError, match=r"pillow_heif.*JPEG"):
         read_photo(b"\0\0\0\x18ftypheic" + bytes(40))
 
 

@@ -138,7 +138,8 @@ def test_an_expired_person_is_unknown_and_a_day_later_erased(path, monkeypatch):
     assert names(store) == {"stays-here"}
     with pytest.raises(UnknownSubjectError):
         store.card("has-expired")
-    monkeypatch.setattr(time, "time", lambda tomorrow=time.time() + 86_401: tomorrow)
+    tomorrow = time.time() + 86_401
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
     store.purge()
     assert not traces("has-expired", all_bytes(path.parent))
 

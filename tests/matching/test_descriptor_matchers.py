@@ -9,7 +9,7 @@ from shadowed import portrait, with_bar
 from relit.errors import InputError, NotAcquiredError
 from relit.io.photo import Photo
 from relit.lighting.deshadow import remove_shadows
-from relit.matching import descriptor_matchers
+from relit.matching.baselines import descriptor_matchers
 from relit.matching.engine.pair import Pair
 from relit.matching.engine.probe import Probe, acquire
 from relit.matching.matchers import matcher_named
@@ -40,7 +40,9 @@ def test_one_histogram_tells_faces_apart_when_they_are_equally_sharp(both, name)
 
 def test_the_prefix_scores_the_photo_that_shadow_removal_gives(both):
     probe = acquire(with_bar(portrait()))
-    lifted = Probe(Photo(remove_shadows(probe.photo.pixels, [probe.found])[0]), probe.found)
+    lifted = Probe(
+        Photo(remove_shadows(probe.photo.pixels, [probe.found])[0]), probe.found, probe.engine
+    )
     plain, by_hand = (matcher_named("lgbp-4x4")(Pair(each, both[1])) for each in (probe, lifted))
     score = matcher_named("deshadow-lgbp-4x4")(Pair(probe, both[1]))
     assert abs(score - by_hand) < abs(score - plain) / 3

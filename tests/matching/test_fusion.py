@@ -39,7 +39,8 @@ def test_each_situation_has_its_own_weights_unless_it_was_never_seen():
         part[turned] = part[turned][:, ::-1]
     fusions = fit_fusions(NAMES, [mixed])
     weights = [[term.weight for term in each.terms.values()] for each in fusions.values()]
-    assert np.array(weights)[:, ::2] == pytest.approx(np.array([[1, 0], [0, 1], [1, 1]]), abs=0.15)
+    assert np.array(weights)[:2, ::2] == pytest.approx(np.eye(2), abs=0.15)
+    assert fusions["cropped"].terms == fit_fusion(NAMES, [mixed]).terms
 
 
 def test_cohort_moments_agree_with_numpy_and_skip_what_is_unknown_or_left_out():

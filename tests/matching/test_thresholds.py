@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from relit.errors import InputError
-from relit.evaluation.rates import trials_needed
 from relit.matching.normalisation import e_descriptions, e_normalise, z_normalise
 from relit.matching.thresholds import (
     check_support,
     fit_tail,
     highest_tail,
     rate_per_comparison,
+    trials_needed,
 )
 
 

@@ -57,7 +57,9 @@ def test_explain_sends_the_library_s_pictures(service, send, photos):
 def test_a_person_is_enrolled_refused_replaced_and_removed(service, send, photos):
     def enrol(photo, **fields):
         files = [("files", ("a.png", photos[photo]))]
-        return service.admin.post("/v1/subjects", data={"subject": "ada", **fields}, files=files)
+        return service.admin.post(
+            "/v1/subjects", data={"subject": "ada", "allow_duplicate": True, **fields}, files=files
+        )
 
     made = enrol("eileen", consent="form 12", expires="2099-12-31")
     assert made.status_code == 201
@@ -73,7 +75,7 @@ def test_a_person_is_enrolled_refused_replaced_and_removed(service, send, photos
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_name_stays_text(service, send, people, name):
-    service.gallery.add(name, people["grace"])
+    service.gallery.add(name, people["grace"], allow_duplicate=True)
     assert name in [each["subject"] for each in service.admin.get("/v1/subjects").json()]
     answer = send(service.admin, "verify", "grace", subject=name).json()
     assert (answer["subject"], answer["decision"]) == (name, "match")
@@ -95,7 +97,8 @@ def test_a_scan_gets_its_texture_from_the_upload_and_never_from_the_disk(service
     refused = service.admin.post("/v1/subjects", data={"subject": "ada"}, files=files)
     assert refused.status_code == 422 and "`texture`" in refused.json()["detail"]
     files["texture"] = ("skin", (tmp_path / "face.obj.png").read_bytes())
-    made = service.admin.post("/v1/subjects", data={"subject": "ada"}, files=files)
+    twin = {"subject": "ada", "allow_duplicate": True}
+    made = service.admin.post("/v1/subjects", data=twin, files=files)
     assert made.status_code == 201 and made.json()["textured"]
 
 

@@ -120,6 +120,7 @@ def test_a_person_is_enrolled_by_camera_turned_verified_and_removed(page, servic
     expect(page.locator("#enrol .files img")).to_be_visible()
     page.get_by_label("Name", exact=True).fill(NAME)
     page.get_by_label("How they agreed").fill("<b>form 12</b>")
+    page.get_by_label("A twin").check()
     look(page, "enrol")
     button(page, "Enrol").click()
 
@@ -166,6 +167,7 @@ def test_a_dropped_scan_is_enrolled_with_its_texture(page, service, tmp_path):
     expect(page.locator("#enrol .problem")).to_contain_text("enrolled already")
     look(page, "scan")
     page.get_by_label("Name", exact=True).fill("scanned")
+    page.get_by_label("A twin").check()
     button(page, "Enrol").click()
     textured = face_on(page, "scanned")
     page.get_by_label("Show the shape alone").check()

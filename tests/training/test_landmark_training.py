@@ -48,7 +48,7 @@ def twins():
 def test_a_network_learns_and_its_export_agrees_with_torch(make, lesson, size, pool, tmp_path):
     network = make().to(memory_format=torch.channels_last)
     adam, history = torch.optim.Adam(network.parameters(), 1e-3), []
-    for _ in range(12):
+    for _ in range(16):
         torch.manual_seed(0)
         adam.zero_grad()
         (loss := sum(lesson(network, pool).values())).backward()

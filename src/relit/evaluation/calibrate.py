@@ -1,4 +1,4 @@
-"""Refitting a gallery's thresholds, and the fusion for an embedding of the user's, on their photos."""
+"""Refitting a gallery's thresholds, and the fusion for a user's own embedding, on their photos."""
 
 import hashlib
 import logging
@@ -80,7 +80,8 @@ def calibrate(
     if matcher.lower() == DEFAULT_MATCHER and not all(e.stock for e in gallery.engine.embedders):
         fitted = _refitted_fusion(gallery, rows, sets, workers)
 
-    tables, problems = [], {}
+    tables = []
+    problems: dict[int, str] = {}
     for photos in sets:
         with closing(compare(gallery, columns.ids, photos, matcher, workers, fitted)) as results:
             scored = list(tracked(results, "Scoring", total=len(rows)))
@@ -127,7 +128,7 @@ def _usable_rows(probes: PathLike, gallery: Gallery, columns: Columns) -> list[P
     for row in rows:
         try:
             distinct.setdefault(
-                hashlib.sha256(read_photo(row.path, max_side=64).pixels).digest(), row
+                hashlib.sha256(read_photo(row.path, max_side=64).pixels.data).digest(), row
             )
         except InputError:
             distinct[row.line] = row  # It is named when it is scored.
@@ -166,15 +167,15 @@ def _refitted_fusion(
 
 
 def _suspects(scores: Array, same: Array, groups: Sequence[Array]) -> dict[int, int]:
-    """Rows whose best score is another person's, far above any usual impostor's, with that column."""
+    """Rows whose best score is another person's, far above any impostor's, with its column."""
     suspects = {}
     for members in groups:
         table, own = np.nan_to_num(scores[:, members], nan=-np.inf), same[:, members]
         genuine, others = (table[pairs & np.isfinite(table)] for pairs in (own, ~own))
         if len(genuine) and len(others):
             middle, high = np.quantile(others, [0.5, 0.84])
-            bar = max(np.quantile(genuine, 0.1), middle + _SUSPECT_SPREADS * (high - middle))
+            bar = max(np.quantile(genuine, 0.25), middle + _SUSPECT_SPREADS * (high - middle))
             best = table.argmax(1)
-            for row in np.flatnonzero((table.max(1) > bar) & ~own[np.arange(len(best)), best]):
+            for row in np.flatnonzero((table.max(1) >= bar) & ~own[np.arange(len(best)), best]):
                 suspects[int(row)] = int(members[best[row]])
     return suspects

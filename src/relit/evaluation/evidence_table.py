@@ -1,4 +1,4 @@
-"""The evidence of many pairs, measured once, so that fusions can be fitted to it and tried on it."""
+"""The evidence of many pairs, measured once, to fit fusions to and to try them on."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -62,11 +62,11 @@ class EvidenceTable:
         return wanted
 
     def measure(self, wanted: Array, workers: Workers, label: str) -> None:
-        """Draw the (P, N or more) `wanted` pairs. A probe's first turn also gives all its cosines."""
+        """Draw the (P, N or more) `wanted` pairs. A probe's first turn gives all its cosines."""
         left = np.zeros_like(self.drawn)
         left[:, : wanted.shape[1]] = wanted
         left &= ~self.drawn
-        rows = np.flatnonzero(left.any(1))
+        rows = np.flatnonzero(left.any(1)).tolist()
         jobs = [(self.probes[row], left[row], not self.drawn[row].any()) for row in rows]
         tasks = [jobs[at : at + _PROBES_A_TASK] for at in range(0, len(jobs), _PROBES_A_TASK)]
         measure = _Measure(self.ids, self.textured, len(self.names))

@@ -1,7 +1,7 @@
 """Fit a `Fusion` to the evidence of pairs whose truth is known."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize, nnls
@@ -43,14 +43,15 @@ class Sample:
         chosen = table.genuine | (np.arange(len(table.ids)) <= Drawing.most_others)
         chosen &= allowed & np.isfinite(evidence + mean + variance).all(-1)
         situations = np.broadcast_to(table.situations[:, None], chosen.shape)
-        return cls(
-            *(each[chosen] for each in (evidence, mean, variance, table.genuine, situations))
-        )
+        return cls(evidence, mean, variance, table.genuine, situations)._where(chosen)
 
     def within(self, situation: int) -> "Sample":
         chosen = self.situations == situation
-        parts = self.evidence, self.mean, self.variance, self.genuine, self.situations
-        return Sample(*(each[chosen] for each in parts), share=chosen.sum() / max(len(chosen), 1))
+        return replace(self._where(chosen), share=chosen.sum() / max(len(chosen), 1))
+
+    def _where(self, chosen: Array) -> "Sample":
+        parts = "evidence", "mean", "variance", "genuine", "situations"
+        return replace(self, **{part: getattr(self, part)[chosen] for part in parts})
 
 
 def fit_fusions(names: Sequence[str], samples: Sequence[Sample]) -> Fusions:

@@ -1,11 +1,11 @@
-"""The protocols that relit is fitted and measured on: who is enrolled from what, and what probes."""
+"""The protocols that relit is fitted and measured on: who enrols from what, and what probes."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """Lists in the data's `folder`. A 2D recogniser enrols from `photos` instead, where there are."""
+    """Lists in the data's `folder`. A 2D recogniser enrols from `photos` instead, if any."""
 
     name: str
     folder: str

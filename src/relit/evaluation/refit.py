@@ -121,12 +121,13 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Fits on trials of one kind of face, with one kind of cohort, leaving out each fold in turn."""
+    """Fits on trials of one kind of face, with one kind of cohort, without each fold in turn."""
 
     trials: Sequence[Trial]
     own: bool
     limits: Mapping[Trial, Array] = field(default_factory=dict)
     """For any trial, (P, 1): the only probes that may take part in a fit."""
+    _finished: dict[object, Array] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def fusions(self) -> list[Fusions]:
@@ -157,6 +158,8 @@ class Study:
         A score is infinite if it waits for a drawing. With no embedding every pair would, so the
         cohort's pairs stand in for all impostors, and the others are NaN.
         """
+        if (key := (trial, tuple(embedders), size)) in self._finished:
+            return self._finished[key]
         table, scores = trial.table, np.empty(trial.table.genuine.shape)
         stages = stages_for(tuple(embedders), textured=table.textured)
         for fold in range(FOLDS):
@@ -165,6 +168,8 @@ class Study:
             scores[rows] = np.where(lacking, np.inf, found)
         if len(stages) == 1:
             scores[~table.basic_pairs()[:, : len(table.ids)]] = np.nan
+        if not np.isinf(scores).any():
+            self._finished[key] = scores
         return scores
 
     def tail(self, embedders: Sequence[Embedder], without: int = EVERYONE) -> Tail:

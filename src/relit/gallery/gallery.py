@@ -57,8 +57,8 @@ class Gallery:
 
     Threads may share one `Gallery`, and processes one file. With a `key` or a `key_file` (else
     `RELIT_KEY` or `RELIT_KEY_FILE`) a new gallery is encrypted. The `engine` is by default
-    the one that the environment names when the gallery is opened. A photo is a path, bytes, a Pillow
-    image or an RGB array. Failures raise `relit.errors.RelitError`.
+    the one that the environment names when the gallery is opened. A photo is a path, bytes, a
+    Pillow image or an RGB array. Failures raise `relit.errors.RelitError`.
     """
 
     def __init__(

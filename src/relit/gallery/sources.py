@@ -64,7 +64,7 @@ class Sources:
         return person.bare() if self.shape_only else person
 
     def _scan(self, file: Source, has_photos: bool) -> Scan:
-        """Photos replace the scan's own texture, but where it has one, it tells whose scan it is."""
+        """Photos replace the scan's own texture, but that still tells whose scan it is."""
         try:
             return self._read(file, bare=self.shape_only)
         except InputError:

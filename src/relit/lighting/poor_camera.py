@@ -36,7 +36,7 @@ def photograph(
     def happens(share: float) -> bool:
         return random.random() < share * harshness
 
-    light = cv2.pow(scene, _GAMMA)
+    light: Array = cv2.pow(scene, _GAMMA)
     if happens(0.4):
         light *= _cast_shadow(random, size)
     if happens(0.3):
@@ -64,7 +64,7 @@ def photograph(
     light *= floats(2**stops * np.exp(cast))
     if grey := random.random() < 0.22:
         light = cv2.transform(light, np.tile(random.dirichlet([2, 2, 1]), (3, 1)))
-    image = cv2.pow(np.clip(light, 0, 1.5), float(np.exp(random.normal(0, 0.15)) / _GAMMA))
+    image: Array = cv2.pow(np.clip(light, 0, 1.5), float(np.exp(random.normal(0, 0.15)) / _GAMMA))
 
     noisiness = _between(random, 0.03, 0.22) if happens(0.5) else _between(random, 0.003, 0.03)
     image += _noise(image, random, grey) * noisiness * min(1, 4 / sensor_mm)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.error
 import urllib.request
 import zipfile
 from contextlib import suppress
@@ -169,6 +170,8 @@ class ModelFolder:
             subprocess.SubprocessError,
         ) as error:
             cause = getattr(error, "stderr", None) or error
+            if isinstance(error, urllib.error.HTTPError):
+                error.close()
             raise ModelError(
                 f"cannot fetch {model.name} from {source} ({str(cause).strip()[-200:]}); "
                 f"put the file in {self.path}, or name another folder in RELIT_MODELS"

@@ -18,8 +18,8 @@ from relit.shape.template import layout
 _ERROR_INFLATION = 3.0
 _MOST_PASSES = 4
 _SURE_PROPOSAL, _WEAK_PROPOSAL = 0.5, 0.15
-_SURE_LOGIT, _LEAST_LOGIT = 4.0, 2.0
-_SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 5.0
+_SURE_LOGIT, _LEAST_LOGIT, _HOPELESS_LOGIT = 7.0, 4.0, -4.0
+_SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 4.5
 _SMALLEST_SIDE, _SMALLEST_TILE = 16, 700
 _NARROWEST_PHOTO = 12
 _MOST_PROPOSALS = 32
@@ -68,7 +68,7 @@ def follow(pixels: Array, window: Window, *, least_logit: float = _LEAST_LOGIT) 
     for passes in range(1, _MOST_PASSES + 1):
         face = look(pixels, window)
         moved = face.window
-        hopeless = face.logit < min(-_SURE_LOGIT / passes, least_logit)
+        hopeless = face.logit < min(_HOPELESS_LOGIT / passes, least_logit)
         if hopeless or not _SMALLEST_SIDE < moved.side < 8 * max(pixels.shape):
             return None
         turned = abs(np.angle(np.exp(1j * (moved.angle - window.angle))))
@@ -122,7 +122,7 @@ def pick_face(faces: list[FoundFace], index: int | None, name: str) -> FoundFace
 
 
 def steadied(pixels: Array, face: FoundFace, *, passes: int = 4) -> FoundFace:
-    """Average the network's answers over mirrored and resized windows, whose errors partly cancel."""
+    """Average the answers over mirrored and resized windows, whose errors partly cancel."""
     readings = []
     for index in range(passes):
         window = face.window.scaled(1 + 0.05 * (index // 2))

@@ -19,7 +19,7 @@ from relit.shape.pose import FACING_CAMERA, Pose, nearest_rotation
 from relit.shape.template import layout, template
 
 _SIZE = 288
-_MOST_MISFIT_MM, _SURE_ERROR_MM = 7.0, 2.2
+_MOST_MISFIT_MM, _SURE_ERROR_MM, _MOST_ERROR_MM = 7.0, 2.2, 3.2
 _FEWEST_LANDMARKS = 30
 # A bare shape looks little like a photo, and the fit in 3D is the better judge.
 _LEAST_LOGIT = -2.0
@@ -104,7 +104,7 @@ def _confirm(scan: Scan, to_face: Array) -> tuple[float, Array, bool] | None:
         if correction is None:
             return None
         to_face, error = correction @ to_face, face.error_mm
-    if misfit > _MOST_MISFIT_MM:
+    if misfit > _MOST_MISFIT_MM or error > _MOST_ERROR_MM:
         return None
     return (
         misfit + error,

@@ -33,7 +33,7 @@ def made_up_faces(real: RealFaces, count: int) -> list[Face]:
         shares = np.tile(random.normal(size=len(textures)), 2) + random.normal(0, 0.5, len(logs))
         mixed = np.tensordot(floats(shares), logs - mean, 1) / np.sqrt(2 * len(logs))
         texture = cv2.GaussianBlur(np.exp(mean + mixed) - 0.1, (0, 0), 0.6).clip(0, 0.95)
-        shape = template().shape(random.normal(0, 0.6, template().identity.shape[2]))
+        shape = template().shape(random.normal(0, 0.6, int(template().identity.shape[2])))
         faces.append(Face(shape, floats(texture), Face.average().visibility))
     return faces
 

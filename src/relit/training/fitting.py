@@ -148,7 +148,7 @@ def _as_matrix(weights: Tensor) -> Tensor:
 
 
 def export_onnx(network: nn.Module, shape: tuple[int, ...], path: Path) -> None:
-    """Write a network for one input of `shape`, its weights under their names, in half precision."""
+    """Write a network for one input of `shape`, with named weights in half precision."""
     import onnx
     from onnx import helper, numpy_helper
 

@@ -130,9 +130,8 @@ class StockGraph(nn.Module):
             before = self._steps[-1] if self._steps else None
             if "Convolution" in kind:
                 weights = fixed[inputs[1]].flatten(0, -4)
-                layer = _Convolution(
-                    weights, *(weights.new_full([len(weights)], x) for x in (1, 0))
-                )
+                ones = weights.new_ones(len(weights))
+                layer = _Convolution(weights, ones, 0 * ones)
                 self._steps.append((node.get_name(), layer, settings, inputs))
                 if kind == "Convolution" and node.shape[-1] > 1 and last not in self._adapted:
                     self._adapted[node.friendly_name] = layer
@@ -192,7 +191,8 @@ def _split(graph: Any, device: torch.device) -> tuple[list[Any], dict[str, Tenso
     """The nodes that depend on the input, in order, and the values of all else that they read."""
     from openvino import Model
 
-    computed, nodes, fixed = {each.get_name() for each in graph.get_parameters()}, [], {}
+    computed, nodes = {each.get_name() for each in graph.get_parameters()}, []
+    fixed: dict[str, Any] = {}
     for node in graph.get_ordered_ops():
         sources = {each.get_node().get_name(): each for each in node.input_values()}
         if computed & sources.keys():

@@ -1,4 +1,4 @@
-"""Made-up faces in the crop that embeddings take, each both as it is and as a poor camera sees it."""
+"""Made-up faces in the crop that embeddings take, each clean and as a poor camera sees it."""
 
 from collections import deque
 from dataclasses import dataclass

@@ -26,7 +26,7 @@ def portraits() -> dict[str, Array]:
     """Two public-domain portraits: NASA's, and the US Navy's that comes with matplotlib."""
     from matplotlib.cbook import get_sample_data
 
-    files = {
+    files: dict[str, PathLike] = {
         "Eileen Collins": ASSETS / "eileen-collins.jpg",
         "Grace Hopper": str(get_sample_data("grace_hopper.jpg", asfileobj=False)),
     }

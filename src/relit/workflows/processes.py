@@ -56,7 +56,11 @@ def forget_gallery() -> None:
 
 def start_processes(count: int, prepare: Callable[[], object] = lambda: None) -> Any:
     """An executor whose processes first call `prepare`, and never outlive this one."""
-    return loky.ProcessPoolExecutor(count, initializer=_start, initargs=(os.getpid(), prepare))
+    # A worker grows as it loads models and decodes people, which loky would take for a leak.
+    unlimited = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(10**12)}
+    return loky.ProcessPoolExecutor(
+        count, initializer=_start, initargs=(os.getpid(), prepare), env=unlimited
+    )
 
 
 @cache

@@ -56,7 +56,9 @@ def measure(probe: Probe, face: Face) -> Array:
     seen, drawn, _, _ = cv2.split(finest - broad)
     fine_seen, fine_drawn, plain, restored = cv2.split(finest - fine)
     # What every face shares says nothing, so the mean face's part is taken off both.
-    own = (_without(_evened(x, solid, portrait), usual, solid) for x in (fine_seen, fine_drawn))
+    own_seen, own_drawn = (
+        _without(_evened(x, solid, portrait), usual, solid) for x in (fine_seen, fine_drawn)
+    )
 
     # With the unexplained gain divided out instead, a hard shadow leaves no edge.
     unshadowed = likeness.smoothed(_FINEST_MM)
@@ -66,7 +68,7 @@ def measure(probe: Probe, face: Face) -> Array:
     return np.array(
         [
             _blurred_correlation(seen, drawn, solid, spacing),
-            _correlation(*own, solid),
+            _correlation(own_seen, own_drawn, solid),
             -_correlation(fine_drawn, usual, solid),
             _correlation(plain, restored, solid),
             _blurred_correlation(flat_seen, flat_drawn, weights * solid, spacing),

@@ -21,7 +21,7 @@ _SURER_FOR_EACH_FOLD = 0.35
 _SURELY_NOT = 1.2
 """Below this, by all the embeddings, a drawing almost never makes a match."""
 _MOST_OVERRULED = 0.5
-"""How far a later stage can lower a score, so that a poor 3D fit overrules no clear photo."""
+"""How far the last stage can lower a score, so that a poor 3D fit overrules no clear photo."""
 
 
 class Term(NamedTuple):
@@ -90,7 +90,8 @@ class Fusion:
             names += stage
             parts.append(standard(index))
             found = self.summed(names, np.concatenate(parts, -1))
-            found = np.fmax(found, scores - _MOST_OVERRULED * (1 if index > 1 else 3))
+            if index == len(stages) - 1:
+                found = np.where(np.isnan(found), scores, np.fmax(found, scores - _MOST_OVERRULED))
             scores = np.where(going, found, scores)
         return scores, going
 

@@ -27,7 +27,12 @@ _JPEG = (
     *(cv2.IMWRITE_JPEG_QUALITY, 95),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 )
-_RENDERED_VIEWS = ((0, 0), (35, 0), (-35, 0), (75, 0), (-75, 0), (0, 30), (0, -30))
+_PROFILE_YAW = 75
+_RENDERED_VIEWS = (
+    *((yaw, 0) for yaw in (0, 35, -35, _PROFILE_YAW, -_PROFILE_YAW)),
+    (0, 30),
+    (0, -30),
+)
 _RENDERED_FROM = np.array([Pose.looking(1, yaw=y, pitch=p).to_camera for y, p in _RENDERED_VIEWS])
 
 
@@ -84,6 +89,8 @@ class Person:
         lacking = [each for each in embedders if each.identity not in self.embeddings]
         if not (lacking and self.textured):
             return self
+        # Two people's profiles are too alike to an embedding, so they give only shape and skin.
+        photos = [each for each in photos if each.situation != "turned"]
         renders = [aligned_render(self.face, *each) for each in _RENDERED_VIEWS]
         sharp = [each.aligned for each in photos] or renders[:1]
         blurred = [cv2.GaussianBlur(each, (0, 0), _BLUR_PIXELS) for each in sharp]
@@ -136,6 +143,7 @@ class Person:
             model = arrays.pop("model").tobytes().hex()
             arrays |= {f"{part} {model}": arrays.pop(part) for part in _PARTS[:2]}
             arrays[f"blurred {model}"] = np.empty(0)
+            arrays[f"photos {model}"] = _no_profiles(*(arrays[f"{x} {model}"] for x in _PARTS[:2]))
         models = [name.partition(" ")[2] for name in arrays if name.startswith("photos ")]
         embeddings = {
             model: Embeddings(*(floats(arrays.pop(f"{x} {model}")) for x in _PARTS))
@@ -143,6 +151,12 @@ class Person:
         }
         defect = str(arrays.pop("defect")) if "defect" in arrays else None
         return cls(arrays, embeddings, defect)
+
+
+def _no_profiles(photos: Array, renders: Array) -> Array:
+    """Of vectors whose poses are not known, those that are likest a render of no profile."""
+    yaws = np.abs(_RENDERED_VIEWS)[(floats(photos) @ floats(renders).T).argmax(1), 0]
+    return photos[yaws < _PROFILE_YAW]
 
 
 def _packed(face: Face) -> dict[str, Array]:

@@ -29,7 +29,7 @@ Way: TypeAlias = Literal["plain", "adapted", "restored"]
 """A photo is embedded by a model as it is, by the adapted model, or by that after the restorer."""
 SITUATIONS = ("facing", "turned", "cropped")
 """Kinds of photo in which different evidence tells most, so that each has its own weights."""
-_TURNED_FROM_DEGREES, _CROPPED_BELOW_SHARE = 55, 0.6
+_TURNED_FROM_DEGREES, _CROPPED_BELOW_SHARE = 58, 0.6
 _Result = TypeVar("_Result")
 _DECODED_SIDE = 1400
 _AMPLE_FACE_SIDE = 200

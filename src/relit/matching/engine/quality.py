@@ -20,7 +20,7 @@ from relit.shape.picture import render
 from relit.shape.pose import Pose
 from relit.shape.template import layout
 
-_SIZE = 96
+_SIZE, _DRAWN_SIZE = 96, 192
 _INNER = np.s_[17:68]
 # Multi-PIE's landmarks of the two eyes, the nose and the mouth.
 _FEATURES = (np.s_[36:42], np.s_[42:48], np.s_[27:36], np.s_[48:68])
@@ -31,6 +31,8 @@ _LEAST_WIDTH_PIXELS = 30
 _WIDTH_PER_WINDOW = 0.72
 _MOST_BLUR_MM = 2.2
 _BLUR_OF_DRAWING_MM = 0.5
+_MOST_SOFTNESS, _STREAKED_SOFTNESS, _STREAKED_RATIO = 7.6, 6.0, 1.3
+_BLURRED = "blurred; hold still, focus, or move closer"
 _MOST_COVERED = 0.7
 _MOST_CLIPPED = 0.3
 _LEAST_CONTRAST = 0.025
@@ -89,14 +91,14 @@ class Quality:
 
     @property
     def defect(self) -> str | None:
-        """What is wrong and how to mend it, the pose aside: a turned photo may join a frontal one."""
+        """What is wrong and how to mend it. A turned photo is none: it may join a frontal one."""
         checks = (
             (self.width < _LEAST_WIDTH_PIXELS, "too small; move closer"),
             (self.seen < _LEAST_SEEN, "cut off; show the eyes, nose and mouth"),
             (self.clipped > _MOST_CLIPPED, "overexposed; use less light"),
             (self.contrast < _LEAST_CONTRAST, "too dark or too faint; light it from the front"),
             (self.covered > _MOST_COVERED, "partly covered; take off any mask or dark glasses"),
-            (self.blur_mm > _MOST_BLUR_MM, "blurred; hold still, focus, or move closer"),
+            (self.blur_mm > _MOST_BLUR_MM, _BLURRED),
             (self.error_mm > _MOST_ERROR_MM, "unclear; use more even light"),
         )
         return next((words for failed, words in checks if failed), None)
@@ -107,8 +109,22 @@ def defect_of(face: Face) -> str | None:
     seen = sample_uv(face.weights()[..., None], layout("multipie").uv)[:, 0]
     if min(seen[part].mean() for part in _FEATURES) < _LEAST_SEEN:
         return "seen from one side only; face the camera"
-    size = 192
+    size = _DRAWN_SIZE
     view = View(Pose.looking(size, side_mm=260))
     picture = to_integers(render(face, view, (size, size)))
+    # The network learned blur from whole photos, and a drawing's sharp outline misleads it.
+    less, more = sorted(_softness(picture))
+    if more > _MOST_SOFTNESS or (more > _STREAKED_SOFTNESS and more > _STREAKED_RATIO * less):
+        return _BLURRED
     quality = Quality.of(picture, look(picture, view.pose.window()))
     return replace(quality, blur_mm=quality.blur_mm - _BLUR_OF_DRAWING_MM).defect
+
+
+def _softness(picture: Array) -> list[float]:
+    """Across and down a drawn face: its detail within 23 mm, over its detail within 7 mm."""
+    log = cv2.GaussianBlur(np.log(picture.mean(2, dtype=np.float32) + 20), (0, 0), 0.7)
+
+    def detail(box: tuple[int, int]) -> float:
+        return float(np.abs(log - cv2.blur(log, box))[60:140, 60:132].mean()) + 1e-9
+
+    return [detail((17, 1)) / detail((5, 1)), detail((1, 17)) / detail((1, 5))]
