@@ -43,6 +43,16 @@ def test_each_situation_has_its_own_weights_unless_it_was_never_seen():
     assert fusions["cropped"].terms == fit_fusion(NAMES, [mixed]).terms
 
 
+def test_evidence_that_never_varied_in_the_fit_cannot_make_a_match():
+    grey, new = sample(0), sample(1)
+    for part in (grey.evidence, grey.mean, grey.variance):
+        part[:, 2] = 0
+    new.evidence[:, 2] -= new.mean[:, 2]
+    fusion = fit_fusion(NAMES, [grey])
+    scores = fusion.summed(NAMES, fusion.standardised(NAMES, new.evidence, new.mean, new.variance))
+    assert scores[~new.genuine].std() == pytest.approx(1, abs=0.06)
+
+
 def test_cohort_moments_agree_with_numpy_and_skip_what_is_unknown_or_left_out():
     cohort = np.random.default_rng(0).normal(size=(9, 2))
     cohort[3, 0] = np.nan
@@ -70,9 +80,9 @@ def test_a_sure_stage_ends_the_comparison_but_a_large_gallery_needs_more():
 
 
 def test_a_poor_drawing_overrules_no_clear_photo():
-    before = scored([4, 4, np.nan])[0]
-    assert before == pytest.approx(32**0.5)
-    assert scored([4, 4, -50])[0] >= before - 0.5
+    before = scored([3, 3, np.nan])[0]
+    assert before == pytest.approx(18**0.5)
+    assert scored([3, 3, -50])[0] >= before - 0.5
 
 
 def test_no_evidence_gives_no_score_and_evidence_without_a_term_counts_for_nothing():

@@ -18,7 +18,7 @@ from relit.io.lists import ProbeRow
 from relit.io.photo import read_photo
 from relit.matching.engine.cohort import MOST_OWN
 from relit.matching.engine.fitted import Fitted
-from relit.matching.matchers import DEFAULT_MATCHER
+from relit.matching.matchers import DEFAULT_MATCHER, other_cohorts_scale
 from relit.matching.thresholds import DEFAULT_FMR, check_rate, check_support, fit_tail, highest_tail
 from relit.workflows.comparing import Columns, Shown, Spoiled, compare
 from relit.workflows.parallel import ALL_CORES, Workers
@@ -107,6 +107,9 @@ def calibrate(
         threshold, own = fitted.tails[scale].threshold(fmr), tables[0][pairs][same[pairs]]
         missed = len(own) - int((own >= threshold).sum())
         scales.append(CalibratedScale(scale, threshold, len(others[0]), len(own), missed))
+        # A raised threshold must not drop when the gallery grows past, or shrinks below, a cohort.
+        if (twin := other_cohorts_scale(scale)) in shipped:
+            fitted.tails[twin] = highest_tail([fit_tail(others[0]), shipped[twin]])
     gallery.calibration.write(gallery.calibration.read() | fitted)
     return Calibration(scales, len(problems), [rows[index].line for index in suspects])
 

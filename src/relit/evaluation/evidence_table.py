@@ -30,6 +30,7 @@ class EvidenceTable:
             the synthetic cohort's.
         drawn: (P, N + S), whether a pair's drawing has been tried, which takes most of the time.
         situations: (P,), each probe's place in `SITUATIONS`.
+        spreads: (P,), each probe's `tail_spread`.
     """
 
     gallery: Gallery
@@ -41,6 +42,7 @@ class EvidenceTable:
     values: Array
     drawn: Array
     situations: Array
+    spreads: Array
 
     @classmethod
     def blank(
@@ -51,7 +53,18 @@ class EvidenceTable:
         shape = len(probes), len(ids) + len(Cohort.of([], gallery.engine, textured=textured).people)
         values = np.full((*shape, len(names)), np.nan, np.float32)
         drawn, situations = np.zeros(shape, bool), np.zeros(len(probes), int)
-        return cls(gallery, ids, probes, genuine, textured, names, values, drawn, situations)
+        return cls(
+            gallery,
+            ids,
+            probes,
+            genuine,
+            textured,
+            names,
+            values,
+            drawn,
+            situations,
+            np.ones(len(probes)),
+        )
 
     def basic_pairs(self) -> Array:
         """The drawings that a fit needs: of the genuine pairs, and of both cohorts."""
@@ -72,12 +85,12 @@ class EvidenceTable:
         measure = _Measure(self.ids, self.textured, len(self.names))
         with closing(workers.map_gallery(measure, self.gallery, tasks)) as results:
             each = (result for task in results for result in task)
-            for row, (values, situation) in zip(
+            for row, (values, situation, spread) in zip(
                 rows, tracked(each, label, total=len(rows)), strict=True
             ):
                 self.values[row] = np.where(np.isnan(values), self.values[row], values)
                 self.drawn[row] |= left[row]
-                self.situations[row] = situation
+                self.situations[row], self.spreads[row] = situation, spread
 
     def parts(
         self, stage: Stage, own: int, rows: Array | slice = np.s_[:]
@@ -107,7 +120,10 @@ class EvidenceTable:
                 fusion.standardised(x.names, *self.parts(x, own, rows[here])) for x in stages
             ]
             scores[here], reached[here] = fusion.cascade(
-                names, standard.__getitem__, enrolled=len(self.ids)
+                names,
+                standard.__getitem__,
+                enrolled=len(self.ids),
+                spread=self.spreads[rows[here], None],
             )
         return scores, reached & ~self.drawn[rows, : len(self.ids)]
 
@@ -120,7 +136,7 @@ class _Measure:
 
     def __call__(
         self, gallery: Gallery, jobs: Sequence[tuple[Shown, Array, bool]]
-    ) -> list[tuple[Array, int]]:
+    ) -> list[tuple[Array, int, float]]:
         *cosines, drawing = stages_for(gallery.engine.embedders, textured=self.textured)
         cards = sorted(cards_of(gallery, self.ids), key=lambda card: card.id)
         people = [gallery.roster.of(card) for card in cards]
@@ -131,9 +147,9 @@ class _Measure:
             try:
                 probe = probe_of(gallery, shown)
             except (InputError, NotAcquiredError):
-                results.append((values, 0))
+                results.append((values, 0, 1.0))
                 continue
-            results.append((values, SITUATIONS.index(probe.situation)))
+            results.append((values, SITUATIONS.index(probe.situation), probe.tail_spread))
             for row, person, is_wanted in zip(values, people, wanted, strict=True):
                 if person.defect:
                     continue

@@ -16,6 +16,8 @@ from relit.matching.engine.probe import SITUATIONS
 # The loss is the share of genuine pairs below a soft threshold, in standard deviations.
 _THRESHOLD, _SOFTNESS = 3.8, 0.6
 _FEWEST_GENUINE = 30
+_LEAST_TRUST = 0.25
+"""A cohort's spread always counts, so evidence that varies more than in the fit stays in bounds."""
 _RIDGE = 0.05
 """Spreads the weight over evidence that is alike, so that any of it can stand in for the rest."""
 
@@ -78,7 +80,7 @@ def fit_fusion(names: Sequence[str], samples: Sequence[Sample]) -> Fusion:
     ]
     unweighted = Fusion(dict(zip(names, levels, strict=True)), np.eye(len(names)))
     impostors = unweighted.standardised(names, evidence, mean, variance)
-    correlations = (impostors.T * shares) @ impostors
+    correlations = _no_constants((impostors.T * shares) @ impostors)
     standard = [unweighted.standardised(names, x.evidence, x.mean, x.variance) for x in samples]
     weights = _weights(
         [each[x.genuine] for each, x in zip(standard, samples, strict=True)],
@@ -97,14 +99,19 @@ def _level(evidence: Array, mean: Array, variance: Array, shares: Array) -> Term
     # A wide spread is known less exactly, so it gets less say.
     root = root / (variance + shares @ variance + 1e-12)
     (trust, floor), _ = nnls(np.c_[variance, ones] * root[:, None], squares * root)
-    return Term(1, lean, offset, trust, max(floor, 0.1 * shares @ squares, 1e-8))
+    return Term(1, lean, offset, max(trust, _LEAST_TRUST), max(floor, 0.1 * shares @ squares, 1e-8))
+
+
+def _no_constants(covariance: Array) -> Array:
+    """Evidence that never varied, as colour in grey photos, must not seem free of noise."""
+    return covariance + np.diag(covariance.diagonal() < 0.1)
 
 
 def _weights(
     genuine: Sequence[Array], impostors: Sequence[Array], shares: Sequence[float]
 ) -> Array:
     """Positive weights, by which each sample's genuine pairs best stand out from its impostors."""
-    moments = [(each.mean(0), np.atleast_2d(np.cov(each.T))) for each in impostors]
+    moments = [(each.mean(0), _no_constants(np.atleast_2d(np.cov(each.T)))) for each in impostors]
 
     says = np.divide(shares, sum(shares))
 

@@ -35,7 +35,11 @@ from relit.networks.embedding import STOCK, Embedder
 from relit.workflows.enrolling import enroll_list
 from relit.workflows.parallel import ALL_CORES, Workers
 
-_KEPT = ("values", "drawn", "situations")
+_KEPT = ("values", "drawn", "situations", "spreads")
+_TWINS_ABOVE = 0.7
+"""A cosine of signatures. No threshold tells twins apart, or one person under two names."""
+_FEW_PEOPLE_MARGIN = 0.6
+"""Drawings alone are tried against few people. This made their thresholds hold for others."""
 FOLDS = 3
 EVERYONE = FOLDS
 """The number of the fit that leaves nobody out."""
@@ -103,6 +107,15 @@ class Trial:
                     getattr(table, part)[:] = kept[part]
         self._measure(table, table.basic_pairs())
         return table
+
+    @cached_property
+    def impostors(self) -> Array:
+        """(P, N): the pairs that thresholds are fitted to."""
+        owners, people = self.table.genuine.argmax(1), map(self.gallery.person, self.subjects)
+        if not self.table.textured:
+            return ~self.table.genuine
+        vectors = np.stack([signatures.of_person(each, self.engine) for each in people])
+        return (vectors @ vectors.T)[owners] < _TWINS_ABOVE
 
     def draw(self, wanted: Array) -> None:
         self._measure(self.table, wanted)
@@ -175,12 +188,13 @@ class Study:
     def tail(self, embedders: Sequence[Embedder], without: int = EVERYONE) -> Tail:
         scores = (
             self.held_out(trial, embedders, size)[
-                self._fitted_pairs(trial, without) & ~trial.table.genuine
+                self._fitted_pairs(trial, without) & trial.impostors
             ]
             for trial in self.trials
             for size in self.sizes(trial)
         )
-        return _highest([each[~np.isnan(each)] for each in scores])
+        margin = 0 if embedders else _FEW_PEOPLE_MARGIN
+        return _highest([each[~np.isnan(each)] + margin for each in scores])
 
 
 def studies_of(trials: Sequence[Trial]) -> dict[tuple[bool, bool], Study]:
@@ -232,11 +246,12 @@ def _plain_tails(trials: Sequence[Trial], engine: Engine) -> dict[str, Tail]:
     name, cosines, alike = f"{engine.embedders[-1].name} plain photos", [], {}
     for trial in trials:
         table = trial.table
-        scores = table.values[:, : len(table.ids), table.names.index(name)][~table.genuine]
+        scores = table.values[:, : len(table.ids), table.names.index(name)][trial.impostors]
         cosines.append(scores[~np.isnan(scores)])
         people = map(trial.gallery.person, trial.subjects)
         vectors = np.stack([signatures.of_person(person, engine) for person in people])
-        alike[trial.protocol.folder] = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+        pairs = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+        alike[trial.protocol.folder] = pairs[pairs < _TWINS_ABOVE]
     return {
         score_scale("embedding", engine.embedders, textured=True, own=True): _highest(cosines),
         signatures.scale(signatures.kind_of(engine, textured=True)): fit_tail(

@@ -50,6 +50,8 @@ SHORTLIST = 16
 _LONGEST_SHORTLIST = 1000
 _NEWCOMERS_REFUSED = 3e-4
 """The share of new people who may be taken for someone enrolled, whatever the gallery's size."""
+_ONLY_TWINS_ABOVE = 0.85
+"""A cosine of signatures. The tail would pass 1 in a large gallery, and then refuse nobody."""
 
 
 class Gallery:
@@ -322,6 +324,7 @@ class Gallery:
             return  # Without the stock embeddings, no likeness is sure enough.
         others, people = self._shortlist.likest(card)
         surely = tail.threshold(rate_per_comparison(_NEWCOMERS_REFUSED, max(people, 1)))
+        surely = min(surely, _ONLY_TWINS_ABOVE)
         for other in others:
             name = other.entry.subject
             alike = other.kind == card.kind and other.signature @ card.signature > surely

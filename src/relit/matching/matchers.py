@@ -8,6 +8,7 @@ from relit.matching.engine.pair import Matcher, Pair
 from relit.networks.embedding import Embedder
 
 DEFAULT_MATCHER = "fusion"
+_FEW = "/few"
 
 
 def _embedding(pair: Pair) -> float:
@@ -47,7 +48,12 @@ def score_scale(matcher: str, embedders: Sequence[Embedder], *, textured: bool, 
     """
     matcher, names = matcher.lower(), [each.name for each in embedders] or ["no-embedding"]
     if matcher == DEFAULT_MATCHER:
-        return f"{matcher}/{'+'.join(names) if textured else 'shape'}{'' if own else '/few'}"
+        return f"{matcher}/{'+'.join(names) if textured else 'shape'}{'' if own else _FEW}"
     if not textured:
         return f"{matcher}/shape"
     return f"{matcher}/{names[-1]}" if matcher == "embedding" else matcher
+
+
+def other_cohorts_scale(scale: str) -> str:
+    """The default matcher's like scale for a larger gallery if this is a small one's, or back."""
+    return scale.removesuffix(_FEW) if scale.endswith(_FEW) else scale + _FEW

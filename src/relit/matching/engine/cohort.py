@@ -61,7 +61,8 @@ class Cohort:
             return fusion.standardised(stage.names, own, *moments)
 
         names = [stage.names for stage in stages]
-        return float(fusion.cascade(names, standard, enrolled=self.enrolled)[0])
+        score, _ = fusion.cascade(names, standard, enrolled=self.enrolled, spread=probe.tail_spread)
+        return float(score)
 
     @cached_property
     def _places(self) -> dict[bytes, int]:

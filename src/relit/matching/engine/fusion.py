@@ -14,7 +14,7 @@ import numpy as np
 from relit.arrays import Array
 
 # In standard deviations, chosen on the benchmark's protocols.
-_SURELY = 5.8
+_SURELY = 5.0
 """Embeddings that score this high end the comparison. It lies above the threshold for 1e-4."""
 _SURER_FOR_EACH_FOLD = 0.35
 """`identify` needs a higher score for each e-fold of the gallery beyond 100 people."""
@@ -72,10 +72,16 @@ class Fusion:
         return standard[..., used] @ weights / (math.sqrt(variance) or math.nan)
 
     def cascade(
-        self, stages: Sequence[Sequence[str]], standard: Callable[[int], Array], *, enrolled: int
+        self,
+        stages: Sequence[Sequence[str]],
+        standard: Callable[[int], Array],
+        *,
+        enrolled: int,
+        spread: Array | float = 1.0,
     ) -> tuple[Array, Array]:
         """Score by the stages in turn, until sure. `standard(i)` gives a stage's evidence.
 
+        `spread` is the probe's `tail_spread`.
         Returns the scores, NaN where there was no evidence, and which pairs reached the last stage.
         """
         surely = _SURELY + _SURER_FOR_EACH_FOLD * math.log(max(enrolled / 100, 1))
@@ -83,13 +89,13 @@ class Fusion:
         parts, scores, going = [], np.array(np.nan), np.array(True)
         for index, stage in enumerate(stages):
             if index:
-                lowest = _SURELY_NOT if index == len(stages) - 1 else -np.inf
+                lowest = _SURELY_NOT / spread if index == len(stages) - 1 else -np.inf
                 going = going & ~((scores <= lowest) | (scores >= surely))
                 if not going.any():
                     break
             names += stage
             parts.append(standard(index))
-            found = self.summed(names, np.concatenate(parts, -1))
+            found = self.summed(names, np.concatenate(parts, -1)) / spread
             if index == len(stages) - 1:
                 found = np.where(np.isnan(found), scores, np.fmax(found, scores - _MOST_OVERRULED))
             scores = np.where(going, found, scores)
