@@ -106,3 +106,10 @@ def test_a_face_takes_a_second_name_only_if_the_caller_insists(engine_with, gall
     found = gallery.identify(portraits["grace"], top=1)
     assert {found.subject, *found.also} == {"grace", "twin"}
     assert "several people match" in found.reason
+
+
+def test_half_a_face_is_too_little_for_a_bare_shape(data, empty):
+    empty.enroll("bare", data / "london/001/neutral_front.jpg", shape_only=True)
+    for name in ("002", "004", "005"):
+        half = read_photo(data / "london" / name / "neutral_front.jpg").pixels[:, :320]
+        assert empty.verify("bare", half).decision == "not_acquired"

@@ -75,7 +75,8 @@ def test_noise_spikes_and_holes_leave_the_surface_in_place(face):
 
 
 def test_a_coarse_depth_frame_gives_the_shape_and_texture(face, people):
-    face = replace(face, texture=people["eileen"].face.texture)  # The mean skin is too blurred.
+    # The mean skin alone would be refused as blurred.
+    face = replace(face, texture=0.55 * face.colours() + 0.45 * people["grace"].face.texture)
     pose = replace(Pose.looking(160, side_mm=320), nearness=1 / 800)
     raster = face.surface.draw(View(pose), (160, 160), 128)
     depth = np.float32(np.where(raster.covered, np.round((raster.depth + 800) / 4) * 4, 0))

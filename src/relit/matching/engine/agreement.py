@@ -36,6 +36,8 @@ _BLACK = 0.1
 
 def measure(probe: Probe, face: Face) -> Array:
     """The figures of `NAMES`; all NaN if too little of the face shows."""
+    if not probe.shows_features:
+        return np.full(len(NAMES), np.nan)
     light, usual = probe.once(measure, lambda: _mean_face(probe))
     likeness = register(probe, face, light)
     portrait, weights = likeness.portrait, likeness.weights

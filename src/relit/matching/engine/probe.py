@@ -30,6 +30,7 @@ Way: TypeAlias = Literal["plain", "adapted", "restored"]
 SITUATIONS = ("facing", "turned", "cropped")
 """Kinds of photo in which different evidence tells most, so that each has its own weights."""
 _TURNED_FROM_DEGREES, _CROPPED_BELOW_SHARE = 58, 0.6
+_LEAST_SHARE_OF_FEATURES = 0.85
 # Ramps for `tail_spread`, chosen so that the protocols' impostors reach equally high.
 _EXCESS_BY_TURN = (35, 55), (0.26, 0.10)
 _SHARP_BY_BLUR_MM, _FAIR_BY_BLUR_MM = ((0.85, 1.1), (1, 0)), ((1.9, 2.6), (1, 0))
@@ -68,6 +69,12 @@ class Probe:
         if self.found.view.pose.turn > _TURNED_FROM_DEGREES:
             return "turned"
         return "cropped" if self._in_frame.mean() < _CROPPED_BELOW_SHARE else "facing"
+
+    @cached_property
+    def shows_features(self) -> bool:
+        """Whether the eyes, nose and mouth are in frame. Half a face can be fitted to anybody."""
+        points, size = self.found.landmarks.points[27:60], self.photo.pixels.shape[1::-1]
+        return bool(((points > -1) & (points < size)).all(1).mean() > _LEAST_SHARE_OF_FEATURES)
 
     @cached_property
     def tail_spread(self) -> float:
