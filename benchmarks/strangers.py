@@ -56,9 +56,9 @@ def compressed(photo: Array, quality: int) -> Array:
     return cv2.imdecode(content, cv2.IMREAD_COLOR)
 
 
-def shadowed(photo: Array) -> Array:
+def shadowed(photo: Array, left: float) -> Array:
     return to_integers(
-        to_unit_range(photo) * np.where(np.arange(len(photo)) < 320, 0.04, 1)[:, None]
+        to_unit_range(photo) * np.where(np.arange(len(photo)) < 320, left, 1)[:, None]
     )
 
 
@@ -74,7 +74,8 @@ DEFECTS: dict[str, Callable[[Array], Array]] = {
     "dark": lambda photo: noisy(resized(photo, 200), 0.12, 0.02),
     "grainy": lambda photo: noisy(resized(photo, 200), 1, 0.15),
     "veiled": lambda photo: cv2.convertScaleAbs(photo, alpha=0.15, beta=170),
-    "half in shadow": shadowed,
+    "half in shadow": lambda photo: shadowed(photo, 0.1),
+    "side-lit": lambda photo: shadowed(photo, 0.4),
     "posterised": lambda photo: photo // 64 * 64 + 32,
     "negative": lambda photo: 255 - photo,
     **{f"covered {seed}": covered(seed) for seed in range(4)},

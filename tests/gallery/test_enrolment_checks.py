@@ -28,6 +28,8 @@ DEFECTS = {
     "streaked": (lambda x: cv2.blur(x, (35, 1)), "blurred"),
     "defocused": (lambda x: cv2.GaussianBlur(x, (0, 0), 8), "blurred"),
     "overexposed": (lambda x: cv2.convertScaleAbs(x, alpha=3.5), "overexposed"),
+    "shadowed": (lambda x: np.uint8(x * np.where(np.arange(512) < 265, 0.1, 1)[:, None]), "shadow"),
+    "veiled": (lambda x: x // 10 + 170, "faint"),
     "tiny": (lambda x: cv2.resize(x, None, fx=0.12, fy=0.12, interpolation=3), "too small"),
     "masked": (lambda x: painted(x, ([*range(2, 15), 29], 1), colour=(150, 190, 225)), "covered"),
     "dark glasses": (

@@ -173,7 +173,7 @@ def test_a_new_scale_matches_only_once_calibrated(gallery, renders, monkeypatch)
     result = gallery.verify("grace", renders["grace"], matcher="mine")
     assert result
     assert result.threshold == pytest.approx(0.999)
-    for fmr in (1e-5, 0, 1, np.nan):
+    for fmr in (1e-5, 5e-324, 0, 1, np.nan):
         with pytest.raises(InputError):
             gallery.verify("grace", renders["grace"], matcher="mine", fmr=fmr)
 

@@ -16,6 +16,7 @@ FEWEST_SCORES = 30
 EXPECTED_ERRORS = 3
 """The rule of three: even a run with no error shows only that the rate is under 3 / trials."""
 
+_RAREST = 1e-15
 _KNOTS = 24
 _TAIL_SHARE = 1 / 200
 
@@ -62,9 +63,9 @@ def supports(count: int, rate: float) -> bool:
 
 
 def check_rate(rate: float, name: str) -> None:
-    if not 0 < rate < 1:
+    if not _RAREST <= rate < 1:
         raise InputError(
-            Option(name), f" is a fraction above 0 and below 1, such as 0.001, not {rate}."
+            Option(name), f" is a fraction from {_RAREST:g} to below 1, such as 0.001, not {rate}."
         )
 
 

@@ -27,6 +27,7 @@ _FEATURES = (np.s_[36:42], np.s_[42:48], np.s_[27:36], np.s_[48:68])
 _WHITE = 0.97
 
 MOST_TURN_DEGREES = 50.0
+_FRONTAL_DEGREES = 35
 _LEAST_WIDTH_PIXELS = 30
 _WIDTH_PER_WINDOW = 0.72
 _MOST_BLUR_MM = 2.2
@@ -35,8 +36,8 @@ _MOST_SOFTNESS, _STREAKED_SOFTNESS, _STREAKED_RATIO = 7.6, 6.0, 1.3
 _BLURRED = "blurred; hold still, focus, or move closer"
 _MOST_COVERED = 0.7
 _MOST_CLIPPED = 0.3
-_LEAST_CONTRAST = 0.025
-_MOST_ERROR_MM = 2.4
+_LEAST_CONTRAST, _LEAST_BALANCE = 0.1, 0.45
+_MOST_ERROR_MM = 2.0
 _LEAST_SEEN = 0.5
 
 
@@ -52,6 +53,7 @@ class Quality:
         seen: The share in frame of the least complete of them.
         clipped: The share of the face that is white in two channels or more.
         contrast: The range of grey over the face, from 0 to 1.
+        balance: The darker side's grey over the lighter's; one for a turned face.
         error_mm: How far off the landmarks may be. Noise and deep shadow raise it.
     """
 
@@ -62,6 +64,7 @@ class Quality:
     seen: float
     clipped: float
     contrast: float
+    balance: float
     error_mm: float
 
     @classmethod
@@ -72,7 +75,11 @@ class Quality:
         framed = inside_photo(pixels.shape, window, _SIZE)
         area = np.zeros((_SIZE, _SIZE), np.float32)
         cv2.fillConvexPoly(area, cv2.convexHull(points[_INNER].astype(np.int32)), 1.0)
-        skin = crop(pixels, window, _SIZE)[area * framed > 0]
+        image, inside = crop(pixels, window, _SIZE), area * framed > 0
+        left = np.arange(_SIZE) < points[27:31, 0].mean()
+        halves = (image[inside & side] for side in (left, ~left))
+        darker, lighter = sorted(each.sum() / max(each.size, 1) + 1e-6 for each in halves)
+        skin = image[inside]
         skin = skin if len(skin) else np.zeros((1, 3))
         in_frame = sample(framed[..., None], points)[:, 0]
         # In a profile the far eye is hidden by nothing but the nose.
@@ -86,6 +93,7 @@ class Quality:
             min(float(in_frame[part].mean()) for part in parts),
             float(np.mean(np.median(skin, 1) > _WHITE)),
             float(np.ptp(np.quantile(skin.mean(1), [0.03, 0.97]))),
+            float(darker / lighter) if face.view.pose.turn < _FRONTAL_DEGREES else 1.0,
             face.error_mm,
         )
 
@@ -97,6 +105,7 @@ class Quality:
             (self.seen < _LEAST_SEEN, "cut off; show the eyes, nose and mouth"),
             (self.clipped > _MOST_CLIPPED, "overexposed; use less light"),
             (self.contrast < _LEAST_CONTRAST, "too dark or too faint; light it from the front"),
+            (self.balance < _LEAST_BALANCE, "half in shadow; light it from the front"),
             (self.covered > _MOST_COVERED, "partly covered; take off any mask or dark glasses"),
             (self.blur_mm > _MOST_BLUR_MM, _BLURRED),
             (self.error_mm > _MOST_ERROR_MM, "unclear; use more even light"),
