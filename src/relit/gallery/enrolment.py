@@ -21,8 +21,8 @@ from relit.shape.scanfit import fit_scan
 
 MOST_PHOTOS = 32
 _COARSEST_STEP_MM = 20
-# The default matcher's scores below which two files are taken to show two people.
-_LEAST_SCORE, _LEAST_BARE_SCORE = 2.5, -2.0
+# The default matcher's score below which two files are taken to show two people.
+_LEAST_SCORE = 2.5
 _SAME_POSE = np.cos(np.radians(15))
 _SAME_SIDE = np.cos(np.radians(25))
 
@@ -36,7 +36,8 @@ def person_from_scan(scan: Scan, engine: Engine, photos: Sequence[PhotoLike] = (
             raise InputError(f"the face in {scan.name} is {person.defect}")
         return person
     probes = _one_person(photos, engine)
-    _check_same(person, scan.name, probes[0])
+    if person.textured:
+        _check_same(person, scan.name, probes[0])
     return Person.of(paint(face, _shots(probes))[0], engine, probes)
 
 
@@ -110,8 +111,7 @@ def _one_person(
 
 
 def _check_same(person: Person, source: str, probe: Probe) -> None:
-    least = _LEAST_SCORE if person.textured else _LEAST_BARE_SCORE
-    if not Pair(probe, person).score > least:
+    if not Pair(probe, person).score > _LEAST_SCORE:
         raise InputError(
             f"{source} and {probe.photo.name} do not seem to show the same person; "
             "enrol each person under their own name, from clear photos"
