@@ -102,14 +102,3 @@ def remove(
     """Erase a person's face and name from the gallery."""
     relit.Gallery(gallery, key_file=key_file).remove(subject)
     say(f"Removed {subject}")
-
-
-def export(
-    gallery: options.GalleryPath,
-    subject: options.Subject,
-    output: options.Output,
-    key_file: options.KeyFile = None,
-) -> None:
-    """Write a person's textured mesh, as .glb or .obj."""
-    relit.Gallery(gallery, key_file=key_file).export(subject, output)
-    say(f"Wrote {output}")

@@ -83,24 +83,12 @@ def identify(
     raise typer.Exit(max(statuses, key=_GRAVITY.index))
 
 
-def relight(
-    gallery: options.GalleryPath,
-    subject: options.Subject,
-    photo: options.PhotoPath,
-    output: options.Output,
-    face: options.Face = None,
-    landmarks: options.Landmarks = None,
-    key_file: options.KeyFile = None,
-) -> None:
-    """Draw an enrolled face in a photo's pose and light."""
-    people = relit.Gallery(gallery, key_file=key_file)
-    people.relight(subject, photo, output, face=face, landmarks=landmarks)
-    say(f"Wrote {output}")
-
-
 def _describe(photo: str, result: "Identification") -> None:
     answer = f"match, {result.subject}" if result else result.decision.replace("_", " ")
     asides = [result.reason, "the rate of false alarms is extrapolated" * result.extrapolated]
     say(f"{photo}: {answer}" + "".join(f" ({aside})" for aside in asides if aside))
     for candidate in result.candidates:
         say(f"  {candidate.score:7.3f}  {candidate.subject}")
+
+
+COMMANDS = (verify, identify)

@@ -2,8 +2,7 @@
 
 import builtins
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -17,10 +16,10 @@ from relit.gallery.entries import (
     Entry,
     Expiry,
     Terms,
-    UnknownSubjectError,
     subject_name,
 )
-from relit.gallery.pictures import Explanation, relit_in_frame
+from relit.gallery.pictures import Explanation, LightLike, portrait, relit_in_frame
+from relit.gallery.recognition import Claim, Search
 from relit.gallery.roster import Roster
 from relit.gallery.seal import find_key
 from relit.gallery.shortlist import Shortlist
@@ -30,24 +29,23 @@ from relit.io.files import PathLike, Upload
 from relit.io.outputs import check_not_inputs
 from relit.io.photo import PhotoLike, write_photo
 from relit.io.scan import Scan, write_scan
+from relit.matching.attempts.attempt import Attempt, Footage
 from relit.matching.decisions.judge import Judge
 from relit.matching.decisions.results import Identification, Verification
 from relit.matching.engine import signatures
 from relit.matching.engine.engine import Engine
-from relit.matching.engine.pair import Pair
+from relit.matching.engine.pair import Matcher, Pair
 from relit.matching.engine.person import Person
-from relit.matching.engine.probe import Probe, acquire
+from relit.matching.engine.probe import acquire
 from relit.matching.matchers import DEFAULT_MATCHER
 from relit.matching.thresholds import (
     DEFAULT_FMR,
     DEFAULT_FPIR,
-    check_rate,
     rate_per_comparison,
 )
 from relit.threads import one_thread
 
 SHORTLIST = 16
-_LONGEST_SHORTLIST = 1000
 _NEWCOMERS_REFUSED = 3e-4
 """The share of new people who may be taken for someone enrolled, whatever the gallery's size."""
 _ONLY_TWINS_ABOVE = 0.85
@@ -173,80 +171,88 @@ class Gallery:
     def verify(
         self,
         subject: str,
-        photo: PhotoLike,
-        *,
+        photo: Footage,
+        *more: Footage,
+        live: bool = False,
         fmr: float = DEFAULT_FMR,
-        matcher: str = DEFAULT_MATCHER,
+        matcher: str | Matcher = DEFAULT_MATCHER,
         face: int | None = None,
         landmarks: Array | PathLike | None = None,
+        camera: CameraLike | None = None,
         explain: PathLike | None = None,
     ) -> Verification:
-        """Decide whether a photo shows `subject`, letting the share `fmr` of impostors through.
+        """Decide whether one attempt shows `subject`, letting the share `fmr` of impostors through.
 
         `face` picks among several, from 0 at the left. `explain` names a picture to write.
         """
-        if explain is not None:
-            self.check_outputs([explain], [photo, landmarks])
-        subject, person, judge = subject_name(subject), self.person(subject), self.judge(matcher)
-        threshold = judge.threshold(judge.scale(textured=person.textured), fmr)
-        try:
-            pair = judge.pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
-            result = judge.verify(subject, pair, fmr)
-            if explain is not None:
-                write_photo(explain, Explanation.of(result, pair).picture(), private=True)
-        except NotAcquiredError as error:
-            return Verification("not_acquired", subject, None, threshold, error.message)
-        return result
+        attempt = Attempt((photo, *more), face, landmarks, as_camera(camera), live)
+        if explain is None:
+            return self._claim(subject, matcher, fmr).verify(attempt)
+        self.check_outputs([explain], [*attempt.footage, landmarks])
+        result = self._claim(subject, matcher, fmr).explain(attempt)
+        if isinstance(result, Verification):
+            return result
+        write_photo(explain, result.picture(), private=True)
+        return result.verification
 
     @one_thread()
     def identify(
         self,
-        photo: PhotoLike,
+        photo: Footage,
         *,
+        live: bool = False,
         top: int = 5,
         fpir: float = DEFAULT_FPIR,
         shortlist: int = SHORTLIST,
-        matcher: str = DEFAULT_MATCHER,
+        matcher: str | Matcher = DEFAULT_MATCHER,
         face: int | None = None,
         landmarks: Array | PathLike | None = None,
+        camera: CameraLike | None = None,
     ) -> Identification:
-        """Find who a photo shows, giving the share `fpir` of strangers somebody's name.
+        """Find who one attempt shows, giving the share `fpir` of strangers somebody's name.
 
         The `shortlist` people with the nearest signatures are compared, and the `top` are shown.
         """
-        check_rate(fpir, "fpir")
-        if not (0 < top <= _LONGEST_SHORTLIST and 0 < shortlist <= _LONGEST_SHORTLIST):
-            raise InputError(
-                Option("top"), " and ", Option("shortlist"), f" are from 1 to {_LONGEST_SHORTLIST}."
-            )
-        judge = self.judge(matcher)
-        try:
-            probe = acquire(photo, self.engine, face=face, landmarks=landmarks)
-            cards, people = self._shortlist.search(probe, shortlist)
-        except NotAcquiredError as error:
-            return Identification("not_acquired", reason=error.message)
-        deciding = len(cards)
-        if top > deciding:
-            listed = {card.id for card in cards}
-            cards += [c for c in self._shortlist.search(probe, top)[0] if c.id not in listed]
-        pairs = self._pairs(judge, probe, cards)
-        return judge.identify(pairs, deciding=deciding, people=people, fpir=fpir, top=top)
+        search = Search(self.judge(matcher), self.roster, self._shortlist, fpir)
+        attempt = Attempt((photo,), face, landmarks, as_camera(camera), live)
+        return search.identify(attempt, compared=shortlist, top=top)
 
     @one_thread()
     def explain(
         self,
         subject: str,
-        photo: PhotoLike,
-        *,
+        photo: Footage,
+        *more: Footage,
+        live: bool = False,
         fmr: float = DEFAULT_FMR,
-        matcher: str = DEFAULT_MATCHER,
+        matcher: str | Matcher = DEFAULT_MATCHER,
         face: int | None = None,
         landmarks: Array | PathLike | None = None,
+        camera: CameraLike | None = None,
     ) -> Explanation:
         """Verify, with pictures. A photo that gives none raises `NotAcquiredError`."""
-        person, judge = self.person(subject), self.judge(matcher)
-        pair = judge.pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
-        return Explanation.of(judge.verify(subject_name(subject), pair, fmr), pair)
+        attempt = Attempt((photo, *more), face, landmarks, as_camera(camera), live)
+        result = self._claim(subject, matcher, fmr).explain(attempt)
+        if isinstance(result, Verification):
+            raise NotAcquiredError(result.reason or "")
+        return result
+
+    @one_thread()
+    def render(
+        self,
+        subject: str,
+        output: PathLike | None = None,
+        *,
+        yaw: float = 0,
+        pitch: float = 0,
+        light: LightLike | None = None,
+    ) -> Array:
+        """Draw `subject`, turned and lit from an azimuth and elevation in degrees, as uint8 RGB."""
+        self.check_outputs([output] if output else [])
+        picture = portrait(self.person(subject).face, yaw=yaw, pitch=pitch, light=light)
+        if output:
+            write_photo(output, picture, private=True)
+        return picture
 
     @one_thread()
     def relight(
@@ -269,7 +275,7 @@ class Gallery:
         return picture
 
     def export(self, subject: str, output: PathLike | None = None) -> Scan:
-        """A person's textured mesh; also written to `output`, as GLB or OBJ."""
+        """A person's textured mesh; also written to `output`, as GLB, OBJ or PLY."""
         scan = self.person(subject).face.to_scan()
         if output:
             self.check_outputs([output, f"{output}.mtl", f"{output}.png"])
@@ -295,7 +301,7 @@ class Gallery:
         """The name of each model that has helped to enrol someone here, by its SHA-256."""
         return dict(self.store.setting("models"))
 
-    def judge(self, matcher: str = DEFAULT_MATCHER) -> Judge:
+    def judge(self, matcher: str | Matcher = DEFAULT_MATCHER) -> Judge:
         self.roster.catch_up()
         fitted = self.engine.fitted | self.calibration.read()
         return Judge(matcher, self.engine, fitted, self.roster.cohort)
@@ -335,9 +341,6 @@ class Gallery:
                     ".",
                 )
 
-    def _pairs(
-        self, judge: Judge, probe: Probe, cards: Sequence[Card]
-    ) -> Iterator[tuple[str, Pair]]:
-        for card in cards:
-            with suppress(UnknownSubjectError):  # Removed since the shortlist was drawn.
-                yield card.entry.subject, judge.pair(probe, self.roster.of(card))
+    def _claim(self, subject: str, matcher: str | Matcher, fmr: float) -> Claim:
+        person = self.person(subject)
+        return Claim(self.judge(matcher), subject_name(subject), person, fmr)

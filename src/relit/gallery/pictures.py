@@ -1,6 +1,8 @@
 """Pictures of what was compared. They show the enrolled face, so guard them as the gallery."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -11,8 +13,12 @@ from relit.io.colour import to_integers
 from relit.matching.decisions.results import Verification
 from relit.matching.engine.pair import Pair
 from relit.matching.engine.portrait import portrait_window
+from relit.shape.face import Face
+from relit.shape.landmarks import View
 from relit.shape.picture import render
+from relit.shape.pose import Pose
 
+LightLike: TypeAlias = str | Sequence[float]
 PANEL_SIDE = 256
 _CAPTION_HEIGHT = 28
 _LONGEST_SIDE = 1600
@@ -70,3 +76,8 @@ def relit_in_frame(pair: Pair) -> Array:
     view = pair.view.transformed(np.array([[zoom, 0, (zoom - 1) / 2], [0, zoom, (zoom - 1) / 2]]))
     size = tuple(round(side * zoom) for side in shape.tolist())
     return to_integers(render(pair.person.face, view, size, texture=pair.relit))
+
+
+def portrait(face: Face, *, yaw: float, pitch: float, light: LightLike | None) -> Array:
+    view = View(Pose.looking(512, yaw=yaw, pitch=pitch, side_mm=260))
+    return to_integers(render(face, view, (512, 512)))

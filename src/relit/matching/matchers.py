@@ -1,5 +1,6 @@
 """The matchers by name. Each scores a pair; higher is more alike."""
 
+import pkgutil
 from collections.abc import Sequence
 
 from relit.errors import IncomparableError, InputError, ModelError
@@ -28,7 +29,24 @@ MATCHERS: dict[str, Matcher] = {
 }
 
 
-def matcher_named(name: str) -> Matcher:
+def name_of(matcher: str | Matcher) -> str:
+    """A matcher's name as its thresholds are kept. Your own is `module:function`."""
+    if isinstance(matcher, str):
+        return matcher if is_own(matcher) else matcher.lower()
+    named = matcher if hasattr(matcher, "__qualname__") else type(matcher)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def is_own(name: str) -> bool:
+    """Whether a name is `module:function`. That runs code, so take none from a stranger."""
+    return ":" in name
+
+
+def matcher_named(name: str | Matcher) -> Matcher:
+    if not isinstance(name, str):
+        return name
+    if is_own(name):
+        return _imported(name)
     if matcher := MATCHERS.get(name.lower()):
         return matcher
     # The research matchers take a quarter of a second to import.
@@ -41,12 +59,26 @@ def matcher_named(name: str) -> Matcher:
     raise InputError(f"there is no matcher {name!r}; choose from {names} or {NAMING}")
 
 
-def score_scale(matcher: str, embedders: Sequence[Embedder], *, textured: bool, own: bool) -> str:
+def _imported(name: str) -> Matcher:
+    try:
+        matcher = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"the matcher {name!r} cannot be imported: {error}. Is its folder in PYTHONPATH?"
+        ) from error
+    if not callable(matcher):
+        raise InputError(f"the matcher {name!r} is no function from a pair to a number")
+    return matcher
+
+
+def score_scale(
+    matcher: str | Matcher, embedders: Sequence[Embedder], *, textured: bool, own: bool
+) -> str:
     """Name the scale of a matcher's scores for a person. Each scale has its own thresholds.
 
     `own` tells whether the gallery is its own cohort.
     """
-    matcher, names = matcher.lower(), [each.name for each in embedders] or ["no-embedding"]
+    matcher, names = name_of(matcher), [each.name for each in embedders] or ["no-embedding"]
     if matcher == DEFAULT_MATCHER:
         return f"{matcher}/{'+'.join(names) if textured else 'shape'}{'' if own else _FEW}"
     if not textured:

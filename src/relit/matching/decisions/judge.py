@@ -9,7 +9,7 @@ from relit.matching.decisions.results import Candidate, Identification, Verifica
 from relit.matching.engine.cohort import Cohort
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.fitted import Fitted
-from relit.matching.engine.pair import Pair
+from relit.matching.engine.pair import Matcher, Pair
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe
 from relit.matching.matchers import matcher_named, score_scale
@@ -18,9 +18,9 @@ from relit.matching.thresholds import Tail, check_rate, check_support, rate_per_
 
 @dataclass(frozen=True)
 class Judge:
-    """A matcher's name, and what it works with. `cohort(textured)` gives a kind's cohort."""
+    """A matcher, and what it works with. `cohort(textured)` gives a kind's cohort."""
 
-    matcher: str
+    matcher: str | Matcher
     engine: Engine
     fitted: Fitted
     cohort: Callable[[bool], Cohort]

@@ -1,0 +1,1 @@
+"""One try at the camera, from its photos or frames to what is compared."""
