@@ -1,24 +1,21 @@
 """3D scans in any common form, as one mesh with one texture, and back to files."""
 
 import gzip
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from PIL import Image
 
 from relit.arrays import Array
 from relit.errors import InputError, Option
 from relit.io import files, limits
-from relit.io.colour import to_integers
 from relit.io.files import PathLike
-from relit.io.meshes import gltf, grid, obj, plain, ply, vrml
+from relit.io.meshes import gltf, grid, obj, plain, ply, vrml, writers
 from relit.io.meshes.links import Links
-from relit.io.meshes.part import Part, check_indices, check_size, flip_v
+from relit.io.meshes.part import Part, check_indices, check_size
 from relit.io.meshes.textures import dress, undress
 from relit.io.photo import PhotoLike, read_texture, write_photo
 
@@ -40,6 +37,12 @@ _READERS: dict[str, Callable[[bytes, Links], list[Part]]] = {
 _GLB = files.FileKind("a GLB file", b"glTF")
 _OBJ = files.FileKind("an OBJ file", rb"(\s|#[^\n]*+)*+((mtllib|usemtl|o|g|v) )")
 _MATERIAL = files.FileKind("a material file", rb"(\s|#[^\n]*+)*+newmtl ")
+_PLY = files.FileKind("a PLY file", rb"ply\s")
+_LONGEST_HEADER = 4096
+EXPORT_UNITS = {".glb": "metres", ".obj": "millimetres", ".ply": "millimetres"}
+
+Size: TypeAlias = Literal["measured", "assumed", "unknown"]
+"""Whether a face's size came from a scanner, is that of an average face, or was not recorded."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,7 @@ class Scan:
         uv: float32 (V, 2) from 0 to 1, with the origin at the texture's top left corner.
         texture: uint8 (H, W, 3) sRGB.
         name: What to call the scan in a message.
+        size: What an export says of its size.
     """
 
     vertices: Array
@@ -61,6 +65,7 @@ class Scan:
     uv: Array | None = None
     texture: Array | None = None
     name: str = "the scan"
+    size: Size = "unknown"
 
 
 def is_scan(path: PathLike) -> bool:
@@ -90,22 +95,43 @@ def read_scan_bytes(
 
 def encode_glb(scan: Scan) -> bytes:
     """Return a scan in millimetres as a GLB file, in metres."""
-    return _to_trimesh(replace(scan, vertices=scan.vertices / 1000)).export(file_type="glb")
+    part = Part(scan.vertices / 1000, scan.triangles, scan.colours, scan.uv, scan.texture)
+    return writers.glb_content(part, export_note(".glb", scan.size))
 
 
 def write_scan(path: PathLike, scan: Scan) -> None:
-    """Write a scan in millimetres as GLB (metres) or OBJ (millimetres).
+    """Write a scan in millimetres as GLB (metres), OBJ or PLY (millimetres), with `export_note`.
 
-    A textured `face.obj` comes with `face.obj.mtl` and `face.obj.png`, names that a photo or
-    another scan in the folder will not have. Only their owner can read the files.
+    A textured `face.obj` comes with `face.obj.mtl` and `face.obj.png`, and `face.ply` with
+    `face.ply.png`: names that a photo or another scan in the folder will not have. Only their
+    owner can read the files.
     """
-    path = Path(path)
-    if path.suffix.lower() == ".glb":
+    path, suffix = Path(path), Path(path).suffix.lower()
+    if suffix not in EXPORT_UNITS:
+        raise InputError(f"Cannot write {path}: end its name in one of {', '.join(EXPORT_UNITS)}.")
+    if suffix == ".glb":
         files.write_file(path, encode_glb(scan), kind=_GLB, private=True)
-    elif path.suffix.lower() == ".obj":
-        _write_obj(path, scan)
+        return
+    part = Part(scan.vertices, scan.triangles, scan.colours, scan.uv, scan.texture)
+    note, texture_file = export_note(path, scan.size), f"{path.name}.png"
+    if suffix == ".ply":
+        _PLY.check_replaces(path)
+        contents = {path: writers.ply_content(part, note, texture_file)}
     else:
-        raise InputError(f"Cannot write {path}: end its name in .glb or .obj.")
+        _OBJ.check_replaces(path)
+        contents = {path: writers.obj_content(part, note, f"{path.name}.mtl")}
+        if scan.texture is not None:
+            _MATERIAL.check_replaces(material := Path(f"{path}.mtl"))
+            contents = {material: writers.material_content(texture_file)} | contents
+    if scan.texture is not None:
+        write_photo(path.with_name(texture_file), scan.texture, private=True)
+    for target, content in contents.items():
+        files.write_file(target, content, private=True)
+
+
+def export_note(path: PathLike, size: Size) -> str:
+    """What a file of this suffix says of itself, such as "unit: metres; size: assumed"."""
+    return f"unit: {EXPORT_UNITS[_format(str(path))]}; size: {size}"
 
 
 def _format(name: str) -> str:
@@ -132,7 +158,10 @@ def _read(
         parts = [part for part in parts if len(part.triangles if is_mesh else part.vertices)]
         if not parts:
             raise InputError(f"{name} holds no points. Export it again.")
-        return _join(*dress(parts, links, given), name)
+        scan = _join(*dress(parts, links, given), name)
+    # An export of relit's own is in a true unit whether or not anyone measured the face.
+    is_assumed = b"metres; size: assumed" in content[:_LONGEST_HEADER]
+    return replace(scan, size="assumed") if is_assumed else scan
 
 
 def _gunzip(content: bytes) -> bytes:
@@ -177,36 +206,3 @@ def _join(parts: list[Part], texture: Array | None, name: str) -> Scan:
         texture=None if texture is None else np.ascontiguousarray(texture),
         name=name,
     )
-
-
-def _to_trimesh(scan: Scan) -> Any:
-    import trimesh
-
-    colours = None if scan.colours is None else to_integers(scan.colours)
-    if not len(scan.triangles):
-        return trimesh.PointCloud(scan.vertices, colours)
-    mesh = trimesh.Trimesh(scan.vertices, scan.triangles, vertex_colors=colours, process=False)
-    if scan.uv is not None and scan.texture is not None:
-        skin = trimesh.visual.material.PBRMaterial(
-            baseColorTexture=Image.fromarray(scan.texture),
-            metallicFactor=0.0,
-            roughnessFactor=0.8,
-            doubleSided=True,
-        )
-        mesh.visual = trimesh.visual.TextureVisuals(uv=flip_v(scan.uv), material=skin)
-    return mesh
-
-
-def _write_obj(path: Path, scan: Scan) -> None:
-    from trimesh.exchange.obj import export_obj
-
-    _OBJ.check_replaces(path)
-    text = export_obj(_to_trimesh(scan), include_normals=False, write_texture=False, header=None)
-    if scan.texture is not None:
-        text = re.sub(r"(?m)^(mtllib|usemtl) .*\n", "", text)
-        text = f"mtllib {path.name}.mtl\nusemtl skin\n{text}"
-        material = f"newmtl skin\nKd 1 1 1\nKs 0 0 0\nmap_Kd {path.name}.png\n"
-        _MATERIAL.check_replaces(f"{path}.mtl")
-        write_photo(f"{path}.png", scan.texture, private=True)
-        files.write_file(f"{path}.mtl", material.encode(), private=True)
-    files.write_file(path, text.encode(), private=True)

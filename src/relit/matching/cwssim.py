@@ -1,27 +1,28 @@
 """View-dependent complex wavelet structural similarity (Toderici et al. 2010, equation 2)."""
 
-from functools import cache
+from functools import lru_cache
 from math import factorial
 
 import cv2
 import numpy as np
 
 from relit.arrays import Array, floats, kernel
+from relit.io.pixels import check_planes
+
+_SMALLEST_SIDE = 12
+"""The coarsest bands of a smaller image hold no whole window."""
 
 
 def coarsest_bands(image: Array, *, scales: int = 3, orientations: int = 10) -> Array:
     """The coarsest oriented bands of a complex steerable pyramid (Portilla and Simoncelli 2000).
 
-    For an (n, n) image, returns complex64 (orientations, m, m), with `m = n / 2 ** (scales - 1)`.
-    The finer scales are never computed.
+    For an (H, W) image, returns complex64 (orientations, h, w): each side over `2 ** (scales - 1)`,
+    rounded up. The finer scales are never computed.
     """
     from scipy import fft
 
-    size = len(image)
-    if image.shape != (size, size) or size % 2**scales:
-        raise ValueError(f"the image must be square, with a side that {2**scales} divides")
-    kept, filters = _filters(size, scales, orientations)
-    spectrum = fft.fft(fft.fft(image.astype(np.float32, copy=False))[:, kept], axis=0)[kept]
+    rows, columns, filters = _filters(*image.shape, scales, orientations)
+    spectrum = fft.fft(fft.fft(floats(image))[:, columns], axis=0)[rows]
     return fft.ifft2(filters * spectrum, overwrite_x=True)
 
 
@@ -34,45 +35,48 @@ def cw_ssim(
     phase_exponent: float = 1.0,
     stability: float = 1e-4,
 ) -> float:
-    """The similarity of two (n, n) images from 0 to 1, over 3 by 3 windows of equal-weight bands.
+    """The similarity of two (H, W) images from 0 to 1, over 3 by 3 windows of equal-weight bands.
 
     A window counts by the share of its texels whose `visibility` is above `tau`, and the sum is
     divided by the visible weight, so hidden texels neither help nor harm. `phase_exponent` and
     `stability` are the paper's `r` and `K`; `K` is relative to the mean energy of a window.
     """
+    check_planes(smallest=_SMALLEST_SIDE, first=first, second=second)
     bands = coarsest_bands(first), coarsest_bands(second)
-    size = bands[0].shape[1]
-    seen = np.ones((size, size), np.float32)
+    seen = np.ones(bands[0].shape[1:], np.float32)
     if visibility is not None:
-        seen *= cv2.resize(floats(visibility), seen.shape, interpolation=cv2.INTER_AREA) > tau
+        check_planes(smallest=1, visibility=visibility)
+        seen *= cv2.resize(floats(visibility), seen.shape[::-1], interpolation=cv2.INTER_AREA) > tau
     return _mean_similarity(*bands, cv2.blur(seen, (3, 3)), phase_exponent, stability)
 
 
-@cache
-def _filters(size: int, scales: int, orientations: int) -> tuple[Array, Array]:
-    """The indices of the frequencies that the last scale holds, and its bands' filters there."""
-    kept = np.fft.fftfreq(small := size // 2 ** (scales - 1), 1 / small).astype(int)
-    y, x = np.meshgrid(kept / (small / 2), kept / (small / 2), indexing="ij")
+@lru_cache(maxsize=8)
+def _filters(height: int, width: int, scales: int, orientations: int) -> tuple[Array, Array, Array]:
+    """The rows and columns of the spectrum that the last scale holds, and its bands' filters."""
+    reduced = np.array([height, width]) / 2 ** (scales - 1)
+    counts = np.ceil(reduced).astype(int)
+    rows, columns = (np.fft.ifftshift(np.arange(count) - count // 2) for count in counts)
+    y, x = np.meshgrid(rows / (reduced[0] / 2), columns / (reduced[1] / 2), indexing="ij")
     octave = np.log2(np.maximum(np.hypot(x, y), 1e-9))
     radial = np.cos(np.pi / 2 * np.clip(octave + 1, -1, 1))
     order = orientations - 1
     gain = 2 * np.sqrt(4**order * factorial(order) ** 2 / (orientations * factorial(2 * order)))
     offsets = np.pi * np.arange(orientations)[:, None, None] / orientations
     angular = gain * np.maximum(np.cos(np.arctan2(y, x) - offsets), 0) ** order
-    return kept, ((-1j) ** order * radial * angular).astype(np.complex64)
+    return rows, columns, ((-1j) ** order * radial * angular).astype(np.complex64)
 
 
 @kernel
 def _mean_similarity(
     first: Array, second: Array, weights: Array, exponent: float, stability: float
 ) -> float:
-    bands, size, _ = first.shape
-    terms = np.empty((4, size, size), np.float32)
-    columns = np.empty((4, size), np.float32)
+    bands, height, width = first.shape
+    terms = np.empty((4, height, width), np.float32)
+    columns = np.empty((4, width), np.float32)
     summed = total = 0.0
     for band in range(bands):
-        for y in range(size):
-            for x in range(size):
+        for y in range(height):
+            for x in range(width):
                 p, g = first[band, y, x], second[band, y, x]
                 real, imaginary = (
                     p.real * g.real + p.imag * g.imag,
@@ -82,11 +86,11 @@ def _mean_similarity(
                 terms[2, y, x] = np.sqrt(real * real + imaginary * imaginary)
                 terms[3, y, x] = p.real**2 + p.imag**2 + g.real**2 + g.imag**2
         k = np.float32(9 * stability * terms[3].mean() + 1e-20)
-        for y in range(1, size - 1):
+        for y in range(1, height - 1):
             for t in range(4):
-                for x in range(size):
+                for x in range(width):
                     columns[t, x] = terms[t, y - 1, x] + terms[t, y, x] + terms[t, y + 1, x]
-            for x in range(1, size - 1):
+            for x in range(1, width - 1):
                 real = columns[0, x - 1] + columns[0, x] + columns[0, x + 1]
                 imaginary = columns[1, x - 1] + columns[1, x] + columns[1, x + 1]
                 product = columns[2, x - 1] + columns[2, x] + columns[2, x + 1]

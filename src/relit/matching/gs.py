@@ -3,6 +3,7 @@
 import numpy as np
 
 from relit.arrays import Array, kernel
+from relit.io.pixels import check_planes
 
 _FLAT = 1e-5
 
@@ -12,10 +13,10 @@ def global_similarity(first: Array, second: Array, weights: Array | None = None)
 
     A flat spot in either image has no direction, and counts as zero. So does no weight at all.
     """
+    given = {} if weights is None else {"weights": weights}
+    check_planes(smallest=3, first=first, second=second, **given)
     if weights is None:
         weights = np.ones(first.shape, np.float32)
-    if not first.shape == second.shape == weights.shape or first.ndim != 2:
-        raise ValueError("the images and weights must be grey and of one size")
     return _mean_cosine(
         *(np.ascontiguousarray(each, np.float32) for each in (first, second, weights))
     )

@@ -111,4 +111,5 @@ def _as_surfels(scan: Scan) -> Scan:
     def spread(values: Array | None) -> Array | None:
         return None if values is None else np.repeat(values[chosen], 3, axis=0)
 
-    return Scan(vertices, triangles, spread(scan.colours), spread(scan.uv), scan.texture, scan.name)
+    colours, uv = spread(scan.colours), spread(scan.uv)
+    return replace(scan, vertices=vertices, triangles=triangles, colours=colours, uv=uv)

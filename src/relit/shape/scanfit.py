@@ -11,7 +11,7 @@ import numpy as np
 
 from relit.arrays import Array, floats
 from relit.errors import InputError
-from relit.io.scan import Scan
+from relit.io.scan import Scan, Size
 from relit.shape.face import Face
 from relit.shape.finder import look, steadied
 from relit.shape.grid import CONTROL_SIZE, TEXTURE_SIZE, grid_normals, grid_uv, resample, sample
@@ -30,10 +30,14 @@ _FEWEST_COVERED = 0.55
 
 @dataclass(frozen=True)
 class ScanFit:
-    """The fitted face, and the (4, 4) similarity from the scan's coordinates to face space."""
+    """The fitted face, and the (4, 4) similarity from the scan's coordinates to face space.
+
+    Its `size` is measured if some common unit makes the scan a plausible face, or else assumed.
+    """
 
     face: Face
     to_face: Array
+    size: Size
 
     def in_scan(self, points: Array) -> Array:
         """Take (..., 3) points of the face, such as its landmarks, back to the scan."""
@@ -45,6 +49,8 @@ def fit_scan(scan: Scan, *, noise_mm: float = 0) -> ScanFit:
 
     The scanner's noise is measured on the scan, but taken to be at least `noise_mm`.
     """
+    if not isinstance(scan, Scan):
+        raise InputError(f"Give a Scan, as `read_scan` returns it, not {type(scan).__name__}.")
     scan = cleaned(scan)
     to_face = locate_face(scan)
     scan = moved(scan, to_face)
@@ -69,18 +75,20 @@ def fit_scan(scan: Scan, *, noise_mm: float = 0) -> ScanFit:
         raise InputError(f"{scan.name} covers too little of a face; scan the eyes, nose and mouth")
 
     to_template = np.linalg.inv(placement)
-    to_template[:3] *= _true_size(np.cbrt(np.linalg.det((to_template @ to_face)[:3, :3])))
+    true_size = _true_size(np.cbrt(np.linalg.det((to_template @ to_face)[:3, :3])))
+    to_template[:3] *= true_size or 1
     shape = floats(shape @ to_template[:3, :3].T + to_template[:3, 3])
     is_bare = scan.texture is None and scan.colours is None
     face = Face(shape, None if is_bare else texture, visibility)
-    return ScanFit(face, to_template @ to_face)
+    is_measured = true_size and scan.size != "assumed"
+    return ScanFit(face, to_template @ to_face, "measured" if is_measured else "assumed")
 
 
-def _true_size(fitted_scale: float) -> float:
+def _true_size(fitted_scale: float) -> float | None:
     """The factor that restores the face's real size, if some common unit makes it plausible."""
     factors = _MILLIMETRES_PER_UNIT / fitted_scale
     nearest = factors[np.argmin(np.abs(np.log(factors)))]
-    return float(nearest) if 0.75 < nearest < 1.25 else 1.0
+    return float(nearest) if 0.75 < nearest < 1.25 else None
 
 
 def _meet(
