@@ -211,3 +211,17 @@ def test_a_worker_that_dies_fails_its_request_and_is_replaced(pool):
     with pytest.raises(RelitError, match="worker died"):
         asyncio.run(pool.run(Gallery.list, Exit()))
     assert len(asyncio.run(pool.run(Gallery.list))) == 2
+
+
+def test_only_the_service_s_own_option_names_code_to_run(start, send):
+    service = start()
+    described = service.stranger.get("/openapi.json").json()["components"]["schemas"]
+    forms = {name for name, each in described.items() if "matcher" in each.get("properties", {})}
+    assert forms == {"VerifyForm", "IdentifyForm"}
+    named = {"matcher": "no_such_module:score"}
+    for route, fields in (("verify", {"subject": "grace"}), ("explain", {"subject": "grace"})):
+        answer = send(service.admin, route, "grace", **fields, **named)
+        assert answer.status_code == 422 and "runs code" in answer.json()["detail"]
+    assert "runs code" in send(service.admin, "identify", "grace", **named).json()["detail"]
+    own = send(start(**named).admin, "verify", "grace", subject="grace")
+    assert "cannot be imported" in own.json()["detail"]

@@ -3,16 +3,28 @@
 from typing import Annotated, Literal
 
 from fastapi import UploadFile
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from relit.gallery.gallery import SHORTLIST
 from relit.lighting import deshadow
+from relit.matching.matchers import is_own
 from relit.matching.thresholds import DEFAULT_FPIR
 from relit.shape import recover
 
+
+def _built_in(matcher: str | None) -> str | None:
+    if matcher and is_own(matcher):
+        raise ValueError("`module:function` runs code, so only `relit serve --matcher` takes it")
+    return matcher
+
+
 Subject = Annotated[str, Field(description="The person's name: one line of up to 200 characters.")]
 Face = Annotated[int | None, Field(ge=0, description="Pick among faces, from 0 at the left.")]
-Matcher = Annotated[str | None, Field(description="How to compare; the service's own by default.")]
+Matcher = Annotated[
+    str | None,
+    AfterValidator(_built_in),
+    Field(description="How to compare; the service's own by default."),
+]
 
 
 class _Form(BaseModel):
