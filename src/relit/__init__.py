@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from relit.gallery.gallery import Gallery as Gallery
     from relit.matching.engine.engine import Engine as Engine
     from relit.workflows.depth import estimate_depth as estimate_depth
+    from relit.workflows.inspecting import inspect as inspect
+    from relit.workflows.one_to_one import compare as compare
     from relit.workflows.lighting import deshadow as deshadow
 
 # Each public name and its module, imported on first use so that the command line starts quickly.
@@ -15,8 +17,10 @@ _HOMES = {
     "Engine": "relit.matching.engine.engine",
     "Gallery": "relit.gallery.gallery",
     "RelitError": "relit.errors",
+    "compare": "relit.workflows.one_to_one",
     "deshadow": "relit.workflows.lighting",
     "estimate_depth": "relit.workflows.depth",
+    "inspect": "relit.workflows.inspecting",
 }
 __all__ = list(_HOMES)
 

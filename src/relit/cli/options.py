@@ -16,6 +16,12 @@ KeyFile = Annotated[
 ]
 Face = Annotated[int | None, typer.Option(min=0, help="Pick among faces, from 0 at the left.")]
 Landmarks = Annotated[Path | None, typer.Option(help="A file of 7, 68 or 468 points on the face.")]
+Camera = Annotated[
+    str | None, typer.Option(metavar="FX,FY,CX,CY", help="The camera's intrinsics, in pixels.")
+]
+Live = Annotated[
+    bool, typer.Option("--live", help="Ask for a turning head, and refuse a picture of one.")
+]
 Fmr = Annotated[
     float | None, typer.Option(help="The share of impostors that may match.  [default: 0.001]")
 ]

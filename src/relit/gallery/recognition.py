@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Final
 
 from relit.errors import InputError, NotAcquiredError, Option
 from relit.gallery.entries import UnknownSubjectError
@@ -34,18 +35,23 @@ class Claim:
         return self._decided(attempt)[0]
 
     def explain(self, attempt: Attempt) -> Verification | Explanation:
-        """With pictures, unless no face was acquired."""
+        """With pictures, unless nothing was compared."""
         result, pair = self._decided(attempt)
         return Explanation.of(result, pair) if pair else result
 
     def _decided(self, attempt: Attempt) -> tuple[Verification, Pair | None]:
-        judge = self.judge
+        judge, subject = self.judge, self.subject
         threshold = judge.threshold(judge.scale(textured=self.person.textured), self.fmr)
-        try:
-            pair = judge.pair(attempt.probe(judge.engine), self.person)
-            return judge.verify(self.subject, pair, self.fmr), pair
-        except NotAcquiredError as error:
-            return Verification("not_acquired", self.subject, None, threshold, error.message), None
+        take = attempt.take(judge.engine)
+        reason = take.refusal
+        if take.probe:
+            pair = judge.pair(take.probe, self.person)
+            try:
+                return take.told(judge.verify(subject, pair, self.fmr)), pair
+            except NotAcquiredError as error:
+                reason = error.message
+        refused: Final = "no_match" if take.live is False else "not_acquired"
+        return take.told(Verification(refused, subject, None, threshold, reason)), None
 
 
 @dataclass(frozen=True)
@@ -63,11 +69,14 @@ class Search:
             raise InputError(
                 Option("top"), " and ", Option("shortlist"), f" are from 1 to {_LONGEST_SHORTLIST}."
             )
-        try:
-            probe = attempt.probe(self.judge.engine)
-            cards, people = self.shortlist.search(probe, compared)
-        except NotAcquiredError as error:
-            return Identification("not_acquired", reason=error.message)
+        take = attempt.take(self.judge.engine)
+        if take.probe:
+            return take.told(self._searched(take.probe, compared, top))
+        refused: Final = "unknown" if take.live is False else "not_acquired"
+        return take.told(Identification(refused, reason=take.refusal))
+
+    def _searched(self, probe: Probe, compared: int, top: int) -> Identification:
+        cards, people = self.shortlist.search(probe, compared)
         deciding = len(cards)
         if top > deciding:
             listed = {card.id for card in cards}

@@ -14,37 +14,67 @@ from relit.gallery.gallery import Gallery
 from relit.gallery.roster import CACHED_PEOPLE
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.person import Person
-from relit.matching.engine.probe import acquire
+from relit.matching.engine.probe import Probe
+from relit.io.files import Upload
+from relit.matching.attempts.attempt import Attempt
+from relit.matching.decisions.judge import Judge
+from relit.matching.decisions.results import Box, Verification
+from collections.abc import Sequence
 from relit.shape.face import Face
 
 
 @dataclass(frozen=True)
 class Decision:
-    """All that the verifying token is told. `reason` says why a photo was not acquired."""
+    """All that the verifying token is told. Only `decision` depends on who is enrolled.
+
+    `reason` says why nothing was compared. The rest is as in a `Verification`.
+    """
 
     decision: Literal["match", "no_match", "not_acquired"]
     reason: str | None = None
+    live: bool | None = None
+    box: Box | None = None
+    faces: tuple[Box, ...] = ()
+    advice: str | None = None
 
 
 def decide(
-    gallery: Gallery, subject: str, photo: bytes, *, fmr: float, matcher: str, face: int | None
+    gallery: Gallery,
+    subject: str,
+    photos: Sequence[bytes | Upload] | bytes,
+    *,
+    fmr: float,
+    matcher: str,
+    face: int | None,
+    live: bool = False,
 ) -> Decision:
-    """Only a fault of the photo itself is told. Any other would show whose record it met."""
+    """Only a fault of the footage itself is told. Any other would show whose record it met.
+
+    How much of the footage is read, and whether it is live, are settled before the name is used.
+    """
     judge = gallery.judge(matcher)
     check_threshold(gallery, fmr, matcher)
-    try:
-        probe = acquire(photo, gallery.engine, face=face)
-    except NotAcquiredError as error:
-        return Decision("not_acquired", error.message)
+    take = Attempt([photos] if isinstance(photos, bytes) else photos, face, live=live).take(
+        gallery.engine
+    )
+    if take.probe is None:
+        result = Verification("no_match" if take.live is False else "not_acquired", subject)
+    else:
+        matches = _matches(gallery, judge, subject, take.probe, fmr)
+        result = Verification("match" if matches else "no_match", subject)
+    told = take.told(result)
+    return Decision(told.decision, take.refusal, told.live, told.box, told.faces, told.advice)
+
+
+def _matches(gallery: Gallery, judge: Judge, subject: str, probe: Probe, fmr: float) -> bool:
     try:
         person, enrolled = gallery.person(subject), True
     except UnknownSubjectError:
         person, enrolled = _stand_in(gallery.engine, subject), False
     try:
-        matches = judge.verify(subject, judge.pair(probe, person), fmr)
+        return bool(judge.verify(subject, judge.pair(probe, person), fmr)) and enrolled
     except (NotAcquiredError, IncomparableError, InputError):
-        return Decision("no_match")
-    return Decision("match" if enrolled and matches else "no_match")
+        return False
 
 
 def check_threshold(gallery: Gallery, fmr: float, matcher: str) -> None:

@@ -1,7 +1,8 @@
 """Find the faces in a photo: proposals from a detector, confirmed by the landmark network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 
@@ -24,6 +25,8 @@ _SMALLEST_SIDE, _SMALLEST_TILE = 16, 700
 _NARROWEST_PHOTO = 12
 _MOST_PROPOSALS = 32
 _SAME_FACE_DISTANCE = 0.35
+_DOMINANT_RATIO = 1.9
+"""Twice as wide, less what the landmarks may be off by."""
 
 
 @dataclass(frozen=True)
@@ -81,16 +84,19 @@ def follow(pixels: Array, window: Window, *, least_logit: float = _LEAST_LOGIT) 
     return face if is_face else None
 
 
-def find_faces(pixels: Array) -> list[FoundFace]:
+def find_faces(
+    pixels: Array, *, near: Window | None = None, thorough: bool = True
+) -> list[FoundFace]:
     """Every face in (H, W, 3) pixels, from left to right.
 
     Cheap searches come first, and the first to find a sure face ends the search. A doubtful face
-    is returned alone, and only when there is no sure one.
+    is returned alone, and only when there is no sure one. `near` is where an earlier frame had its
+    face. A search that is not `thorough` looks only there and at the whole frame.
     """
     if min(pixels.shape[:2]) < _NARROWEST_PHOTO:
         return []
     doubtful: list[FoundFace] = []
-    for proposals in _searches(pixels):
+    for proposals in islice(_searches(pixels, near), None if thorough else 2):
         sure: list[FoundFace] = []
         for proposal in proposals[:_MOST_PROPOSALS]:
             if sure and proposal.confidence < _SURE_PROPOSAL:
@@ -106,19 +112,30 @@ def find_faces(pixels: Array) -> list[FoundFace]:
     return [min(doubtful, key=_doubt)] if doubtful else []
 
 
-def pick_face(faces: list[FoundFace], index: int | None, name: str) -> FoundFace:
-    """The only face, or the one that the caller chose, counting from 0 at the left."""
+def dominant(faces: Sequence[FoundFace]) -> FoundFace | None:
+    """The person at the camera: the only face, or one at least twice as wide as the others."""
+    widest, *others = sorted(faces, key=lambda face: -face.window.side)
+    is_ahead = all(widest.window.side >= _DOMINANT_RATIO * each.window.side for each in others)
+    return widest if is_ahead else None
+
+
+def pick_face(faces: Sequence[FoundFace], index: int | None, name: str) -> FoundFace:
+    """The `dominant` face, or the one that the caller chose, counting from 0 at the left."""
     if not faces:
         raise NotAcquiredError(f"no face found in {name}; move closer or add light")
-    if index is None and len(faces) > 1:
-        raise NotAcquiredError(
-            f"{len(faces)} faces in {name}; pick one with ",
-            Option("face"),
-            f", from 0 at the left to {len(faces) - 1}",
-        )
-    if not 0 <= (index or 0) < len(faces):
-        raise NotAcquiredError(f"no face {index} in {name}; its faces are 0 to {len(faces) - 1}")
-    return faces[index or 0]
+    if index is not None:
+        if not 0 <= index < len(faces):
+            raise NotAcquiredError(
+                f"no face {index} in {name}; its faces are 0 to {len(faces) - 1}"
+            )
+        return faces[index]
+    if face := dominant(faces):
+        return face
+    raise NotAcquiredError(
+        f"{len(faces)} faces in {name}; pick one with ",
+        Option("face"),
+        f", from 0 at the left to {len(faces) - 1}",
+    )
 
 
 def steadied(pixels: Array, face: FoundFace, *, passes: int = 4) -> FoundFace:
@@ -152,12 +169,14 @@ def _seen_twice(faces: list[FoundFace]) -> bool:
     return any(a.distance(b) < 0.05 for i, a in enumerate(windows) for b in windows[:i])
 
 
-def _searches(pixels: Array) -> Iterator[list[Proposal]]:
+def _searches(pixels: Array, near: Window | None) -> Iterator[list[Proposal]]:
     height, width = pixels.shape[:2]
     longest = max(height, width)
     frame = Window((width - 1) / 2, (height - 1) / 2, longest)
     # Detectors miss a face that fills the frame unless there is a margin around it.
     yield propose(pixels, frame.scaled(1.15), FAR_DETECTOR, least_confidence=_WEAK_PROPOSAL)
+    if near:
+        yield [Proposal(near, 0)]
     yield [Proposal(frame.scaled(zoom), 0) for zoom in (1.45, 0.65)]
     yield propose(pixels, frame.scaled(1.3), NEAR_DETECTOR, least_confidence=_WEAK_PROPOSAL)
     side = longest / 2.5

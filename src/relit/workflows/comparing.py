@@ -14,6 +14,7 @@ from relit.gallery.store import Card
 from relit.geometry.window import crop
 from relit.io.colour import to_integers
 from relit.lighting.poor_camera import photograph
+from relit.matching.attempts.attempt import Attempt
 from relit.matching.engine.fitted import Fitted
 from relit.matching.engine.probe import Probe, acquire
 from relit.shape.face import Face
@@ -36,7 +37,7 @@ class Spoiled:
 
 
 Shown = Path | Spoiled | int | InputError
-"""A probe: a photo, the id of an enrolled face to draw, or what is wrong with its row."""
+"""A probe: a photo or clip, the id of an enrolled face to draw, or what is wrong with its row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +141,7 @@ def probe_of(gallery: Gallery, shown: Shown) -> Probe:
     if isinstance(shown, InputError):
         raise shown
     if isinstance(shown, Path):
-        return acquire(shown, gallery.engine)
+        return Attempt([shown]).probe(gallery.engine)
     if isinstance(shown, Spoiled):
         clean, reach = acquire(shown.path, gallery.engine), 1.6
         window = replace(clean.found.window, angle=0).scaled(reach)

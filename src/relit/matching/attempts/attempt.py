@@ -1,18 +1,48 @@
-"""What a caller shows in one try."""
+"""What a caller shows in one try, and the one probe that it gives."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias, cast
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import TypeVar, cast
 
 from relit.arrays import Array
-from relit.errors import InputError
+from relit.errors import InputError, NotAcquiredError, Option
 from relit.io.depth import Camera
 from relit.io.files import PathLike
 from relit.io.photo import PhotoLike
+from relit.matching.attempts.choosing import best_sightings, of_one_person
+from relit.matching.attempts.following import Follower, Sighting
+from relit.matching.attempts.footage import Footage, frames_of, held, is_clip
+from relit.matching.attempts.observing import observe
+from relit.matching.attempts.pooling import pool
+from relit.matching.decisions.results import Observation
 from relit.matching.engine.engine import Engine
-from relit.matching.engine.probe import Probe, acquire
+from relit.matching.engine.probe import Probe, Scene
+from relit.shape.finder import FoundFace
 
-Footage: TypeAlias = PhotoLike | Iterable[PhotoLike]
+__all__ = ["Attempt", "Footage", "Take"]
+
+_SECONDS_BETWEEN_FRAMES = 0.2
+_Result = TypeVar("_Result", bound=Observation)
+
+
+@dataclass(frozen=True)
+class Take:
+    """An attempt, looked at. Without a `probe`, `refusal` says why nothing is to be compared."""
+
+    scene: Scene | None = None
+    face: FoundFace | None = None
+    probe: Probe | None = None
+    refusal: str | None = None
+    frames: int = 0
+    live: bool | None = None
+
+    def told(self, result: _Result) -> _Result:
+        """A result with what the attempt showed. A match needs no advice."""
+        seen = observe(self.scene, self.face) if self.scene else Observation()
+        advice = None if result else seen.advice
+        seen = replace(seen, frames=self.frames, live=self.live, advice=advice)
+        return replace(result, **vars(seen))
 
 
 @dataclass(frozen=True)
@@ -26,7 +56,45 @@ class Attempt:
     live: bool = False
 
     def probe(self, engine: Engine) -> Probe:
-        photo, *more = cast(Sequence[PhotoLike], self.footage)
-        if more or self.live:
-            raise InputError("An attempt is one photo.")
-        return acquire(photo, engine, face=self.face, landmarks=self.landmarks, camera=self.camera)
+        """The probe, or else `NotAcquiredError`."""
+        take = self.take(engine)
+        if take.probe is None:
+            raise NotAcquiredError(take.refusal or "")
+        return take.probe
+
+    def take(self, engine: Engine) -> Take:
+        footage = [held(each) for each in self.footage]
+        if self.live:
+            return Take(refusal="turn your head slowly to one side")
+        if len(footage) == 1 and not is_clip(footage[0]):
+            return self._of_photo(cast(PhotoLike, footage[0]), engine)
+        if self.landmarks is not None:
+            raise InputError(Option("landmarks"), " belong to one photo, not to a clip.")
+        with closing(frames_of(footage, every=_SECONDS_BETWEEN_FRAMES)) as frames:
+            follower = Follower(frames, self.face)
+            sightings = best_sightings(follower)
+        try:
+            follower.check()
+        except NotAcquiredError as error:
+            return Take(follower.missed, refusal=error.message)
+        return self._of_sightings(sightings, engine)
+
+    def _of_photo(self, photo: PhotoLike, engine: Engine) -> Take:
+        scene = None
+        try:
+            scene = Scene.of(photo) if self.landmarks is None else Scene.at(photo, self.landmarks)
+            face = scene.pick(self.face if self.landmarks is None else None)
+        except NotAcquiredError as error:
+            return Take(scene, refusal=error.message)
+        return self._of_sightings([Sighting(scene, face)], engine)
+
+    def _of_sightings(self, sightings: Sequence[Sighting], engine: Engine) -> Take:
+        first, scenes = sightings[0], {}
+        for each in sightings:
+            with suppress(NotAcquiredError):
+                scenes[each.scene.probe(each.face, engine, self.camera)] = each.scene
+        try:
+            views = of_one_person(list(scenes) or [first.scene.probe(first.face, engine)])
+        except NotAcquiredError as error:
+            return Take(first.scene, first.face, refusal=error.message)
+        return Take(scenes[views[0]], views[0].found, pool(views), frames=len(views))

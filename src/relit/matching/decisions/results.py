@@ -1,11 +1,48 @@
 """What verifying and identifying return. A result is true only on a match."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
+
+from relit.matching.engine.quality import Quality
+
+Box: TypeAlias = tuple[int, int, int, int]
+"""x, y, width and height, in the pixels of the upright photo at its full size."""
 
 
 @dataclass(frozen=True)
-class Verification:
+class HeadPose:
+    """In degrees: `yaw` to the viewer's right, `pitch` up, and `roll` clockwise."""
+
+    yaw: float
+    pitch: float
+    roll: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observation:
+    """What an attempt showed, whoever is enrolled. Of a clip, it describes the best frame.
+
+    `live` is None unless it was asked for and could be judged. `faces` has every face's box, from
+    the left. `advice` says what the person could change, and `frames` how many frames were used.
+    """
+
+    live: bool | None = None
+    box: Box | None = None
+    pose: HeadPose | None = None
+    quality: Quality | None = None
+    faces: tuple[Box, ...] = ()
+    advice: str | None = None
+    frames: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data for JSON, with the answer ahead of what was observed."""
+        fields = asdict(self)
+        observed = {name: fields.pop(name) for name in Observation.__dataclass_fields__}
+        return fields | observed
+
+
+@dataclass(frozen=True)
+class Verification(Observation):
     """`reason` says why a photo was not acquired, or why there is no threshold to pass."""
 
     decision: Literal["match", "no_match", "not_acquired"]
@@ -23,9 +60,6 @@ class Verification:
         decision = self.decision.replace("_", " ") + ("" if self.score is None else f" ({known})")
         return f"{decision}: {self.reason}" if self.reason else decision
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
 
 @dataclass(frozen=True)
 class Candidate:
@@ -40,7 +74,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Identification:
+class Identification(Observation):
     """`subject` is None unless there is a match, and `candidates` come best first.
 
     `extrapolated` marks a search whose rate is rarer than the impostor scores behind it can show.
@@ -56,6 +90,3 @@ class Identification:
 
     def __bool__(self) -> bool:
         return self.decision == "match"
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)

@@ -1,7 +1,7 @@
 """A photo made ready to be compared: its face found, and what every candidate shares computed."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -142,6 +142,50 @@ class Probe:
         return aligned_window(self.found.landmarks.points, self.to_camera[0])
 
 
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A photo and its faces, from the left."""
+
+    photo: Photo
+    faces: Sequence[FoundFace]
+
+    @classmethod
+    def of(cls, photo: PhotoLike, *, near: Window | None = None, thorough: bool = True) -> "Scene":
+        """Read a photo and find its faces. A large JPEG is decoded whole only for a small face."""
+        read = read_photo(photo, max_side=_DECODED_SIDE)
+        faces = find_faces(read.pixels, near=near, thorough=thorough)
+        widest = max((face.window.side for face in faces), default=0)
+        if read.reduction == 1 or widest >= _AMPLE_FACE_SIDE or not (faces or thorough):
+            return cls(read, faces)
+        whole = read_photo(photo)
+        zoom = read.reduction / whole.reduction
+        windows = [each.view.zoomed(zoom).pose.window() for each in faces]
+        return cls(whole, [look(whole.pixels, x) for x in windows] or find_faces(whole.pixels))
+
+    @classmethod
+    def at(cls, photo: PhotoLike, landmarks: Array | PathLike) -> "Scene":
+        """The one face at 7 (the paper's), 68 or 468 points, or at those in a file."""
+        read = read_photo(photo)
+        return cls(read, [_at_landmarks(read, landmarks)])
+
+    def pick(self, index: int | None) -> FoundFace:
+        return pick_face(self.faces, index, self.photo.name)
+
+    def probe(self, found: FoundFace, engine: Engine, camera: Camera | None = None) -> Probe:
+        """Make one of the faces ready to be compared, or raise `NotAcquiredError`."""
+        is_given = found.landmarks.layout != "dense"
+        if found.error_mm > _STEADY_FROM_ERROR_MM and not is_given:
+            found = steadied(self.photo.pixels, found)
+        if camera:
+            focal = camera.fx / self.photo.reduction
+            found = replace(found, landmarks=replace(found.landmarks, focal=focal))
+        if found.window.side < _FEWEST_PIXELS_ACROSS:
+            raise NotAcquiredError(
+                f"the face in {self.photo.name} is too small to tell; move closer"
+            )
+        return Probe(self.photo, found, engine)
+
+
 def acquire(
     photo: PhotoLike,
     engine: Engine | None = None,
@@ -155,32 +199,9 @@ def acquire(
     `face` picks among several, from 0 at the left. `landmarks` are 7 (the paper's), 68 or 468
     points in the upright photo's pixels, or a file of them. `camera` gives the focal length.
     """
-    if landmarks is None:
-        read, faces = read_faces(photo)
-        found = pick_face(faces, face, read.name)
-        if found.error_mm > _STEADY_FROM_ERROR_MM:
-            found = steadied(read.pixels, found)
-    else:
-        read = read_photo(photo)
-        found = _at_landmarks(read, landmarks)
-    if camera:
-        focal = camera.fx / read.reduction
-        found = replace(found, landmarks=replace(found.landmarks, focal=focal))
-    if found.window.side < _FEWEST_PIXELS_ACROSS:
-        raise NotAcquiredError(f"the face in {read.name} is too small to tell; move closer")
-    return Probe(read, found, engine or Engine.from_environment())
-
-
-def read_faces(photo: PhotoLike) -> tuple[Photo, list[FoundFace]]:
-    """Read a photo and find its faces. A large JPEG is decoded whole only for a small face."""
-    read = read_photo(photo, max_side=_DECODED_SIDE)
-    faces = find_faces(read.pixels)
-    if read.reduction > 1 and max((f.window.side for f in faces), default=0) < _AMPLE_FACE_SIDE:
-        whole = read_photo(photo)
-        zoom = read.reduction / whole.reduction
-        windows = [each.view.zoomed(zoom).pose.window() for each in faces]
-        return whole, [look(whole.pixels, each) for each in windows] or find_faces(whole.pixels)
-    return read, faces
+    scene = Scene.of(photo) if landmarks is None else Scene.at(photo, landmarks)
+    found = scene.pick(face if landmarks is None else None)
+    return scene.probe(found, engine or Engine.from_environment(), camera)
 
 
 def _at_landmarks(photo: Photo, given: Array | PathLike) -> FoundFace:

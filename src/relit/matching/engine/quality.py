@@ -1,4 +1,4 @@
-"""Whether a photo, or a stored face, can make a safe record.
+"""How good a photo of a face is, and whether it or a stored face can make a safe record.
 
 A poor enrolment matches strangers who share its defect, so it is refused. The limits were chosen
 so that every person of the benchmark's protocols enrols, with room to spare.
@@ -39,6 +39,9 @@ _MOST_CLIPPED = 0.3
 _LEAST_CONTRAST, _LEAST_BALANCE = 0.1, 0.45
 _MOST_ERROR_MM = 2.0
 _LEAST_SEEN = 0.5
+# Where advice begins.
+_AMPLE_WIDTH_PIXELS, _DARK_BELOW, _FAINT_BELOW, _GLARING_FROM = 50, 0.2, 0.15, 0.15
+_FACE_WIDTH_MM, _BLUR_OF_A_PIXEL, _SHAKEN_FROM_MM = 144, 0.45, 1.2
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Quality:
         covered: How surely the most hidden of the eyes, nose and mouth is covered, from 0 to 1.
         seen: The share in frame of the least complete of them.
         clipped: The share of the face that is white in two channels or more.
+        brightness: The face's mean grey, from 0 to 1.
         contrast: The range of grey over the face, from 0 to 1.
         balance: The darker side's grey over the lighter's; one for a turned face.
         error_mm: How far off the landmarks may be. Noise and deep shadow raise it.
@@ -63,13 +67,18 @@ class Quality:
     covered: float
     seen: float
     clipped: float
+    brightness: float
     contrast: float
     balance: float
     error_mm: float
 
     @classmethod
     def of(cls, pixels: Array, face: FoundFace) -> "Quality":
-        face = steadied(pixels, face)
+        """With the face measured several times over, as an enrolment deserves."""
+        return cls.as_found(pixels, steadied(pixels, face))
+
+    @classmethod
+    def as_found(cls, pixels: Array, face: FoundFace) -> "Quality":
         window, marks = face.window, face.landmarks.points[:68]
         points = transform_points(window.to_crop(_SIZE), marks)
         framed = inside_photo(pixels.shape, window, _SIZE)
@@ -92,6 +101,7 @@ class Quality:
             max(float(face.covered[part].mean()) for part in parts),
             min(float(in_frame[part].mean()) for part in parts),
             float(np.mean(np.median(skin, 1) > _WHITE)),
+            float(skin.mean()),
             float(np.ptp(np.quantile(skin.mean(1), [0.03, 0.97]))),
             float(darker / lighter) if face.view.pose.turn < _FRONTAL_DEGREES else 1.0,
             face.error_mm,
@@ -111,6 +121,25 @@ class Quality:
             (self.error_mm > _MOST_ERROR_MM, "unclear; use more even light"),
         )
         return next((words for failed, words in checks if failed), None)
+
+    @property
+    def advice(self) -> str | None:
+        """What the person at the camera could change, or None if the photo is fine."""
+        is_small = self.width < _AMPLE_WIDTH_PIXELS
+        is_dark = self.brightness < _DARK_BELOW
+        # Few pixels and noise look like blur too, and holding still would mend neither.
+        own_blur = self.blur_mm - _FACE_WIDTH_MM * _BLUR_OF_A_PIXEL / self.width
+        checks = (
+            (self.seen < _LEAST_SEEN, "move to the middle of the picture"),
+            (is_small, "move closer"),
+            (is_dark or self.contrast < _FAINT_BELOW, "add more light from the front"),
+            (self.balance < _LEAST_BALANCE and not is_dark, "turn towards the light"),
+            (self.clipped > _GLARING_FROM, "step out of the glare"),
+            (own_blur > _SHAKEN_FROM_MM, "hold still"),
+            (self.turn > _FRONTAL_DEGREES, "face the camera"),
+            (self.covered > _MOST_COVERED, "uncover your face"),
+        )
+        return "; ".join(words for failed, words in checks if failed) or None
 
 
 def defect_of(face: Face) -> str | None:
