@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from relit.matching.engine.engine import Engine as Engine
     from relit.workflows.depth import estimate_depth as estimate_depth
     from relit.workflows.inspecting import inspect as inspect
-    from relit.workflows.one_to_one import compare as compare
     from relit.workflows.lighting import deshadow as deshadow
+    from relit.workflows.one_to_one import compare as compare
 
 # Each public name and its module, imported on first use so that the command line starts quickly.
 _HOMES = {

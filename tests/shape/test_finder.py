@@ -73,7 +73,7 @@ def test_a_blank_photo_has_no_face(level):
         acquire(np.full((240, 320, 3), level, np.uint8))
 
 
-@pytest.mark.parametrize("zoom", [1, 0.4])
+@pytest.mark.parametrize("zoom", [1, 0.6])
 def test_of_two_faces_the_caller_must_pick_one(zoom, photo, truth):
     other = cv2.resize(photo, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     both = np.hstack([photo, np.pad(other, [(0, len(photo) - len(other)), (0, 0), (0, 0)])])

@@ -52,8 +52,10 @@ def test_score_gives_verifys_scores_and_decisions(gallery, probes, tmp_path, cap
 def test_labels_change_no_score_and_each_probe_is_acquired_once(
     gallery, renders, tmp_path, monkeypatch
 ):
-    acquired, acquire = [], comparing.acquire
-    monkeypatch.setattr(comparing, "acquire", lambda *given: acquired.append(1) or acquire(*given))
+    acquired, probe_of = [], comparing.probe_of
+    monkeypatch.setattr(
+        comparing, "probe_of", lambda *given: acquired.append(1) or probe_of(*given)
+    )
     rows = [(label, renders["grace"]) for label in ("grace", "eileen")]
     score_list(gallery, write_list(tmp_path / "p.csv", rows), tmp_path / "s.csv", workers=HERE)
     scores = [row["score"] for row in read(tmp_path / "s.csv")]

@@ -61,7 +61,9 @@ def compare(
 
 def identify(
     gallery: options.GalleryPath,
-    photos: Annotated[list[str], typer.Argument(help="Each photo, folder or video is one attempt.")],
+    photos: Annotated[
+        list[str], typer.Argument(help="Each photo, folder or video is one attempt.")
+    ],
     live: options.Live = False,
     json: options.Json = False,
     top: Annotated[int | None, typer.Option(help="Candidates to show.  [default: 5]")] = None,
@@ -81,7 +83,9 @@ def identify(
     Exits with 2 if a photo cannot be read, else 3 if one has no face, else 1 if one is unknown.
     """
     people, statuses = relit.Gallery(gallery, key_file=key_file), []
-    chosen = options.given(top=top, fpir=fpir, shortlist=shortlist, matcher=matcher, face=face, camera=camera)
+    chosen = options.given(
+        top=top, fpir=fpir, shortlist=shortlist, matcher=matcher, face=face, camera=camera
+    )
     fields: dict[str, object]
     for photo in photos:
         try:

@@ -4,6 +4,7 @@ An unknown name is compared with a stand-in, so that it meets the same errors as
 and takes about as long to refuse.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
@@ -12,14 +13,13 @@ from relit.errors import IncomparableError, InputError, NotAcquiredError
 from relit.gallery.entries import UnknownSubjectError
 from relit.gallery.gallery import Gallery
 from relit.gallery.roster import CACHED_PEOPLE
-from relit.matching.engine.engine import Engine
-from relit.matching.engine.person import Person
-from relit.matching.engine.probe import Probe
 from relit.io.files import Upload
 from relit.matching.attempts.attempt import Attempt
 from relit.matching.decisions.judge import Judge
 from relit.matching.decisions.results import Box, Verification
-from collections.abc import Sequence
+from relit.matching.engine.engine import Engine
+from relit.matching.engine.person import Person
+from relit.matching.engine.probe import Probe
 from relit.shape.face import Face
 
 

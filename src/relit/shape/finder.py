@@ -9,6 +9,7 @@ import numpy as np
 from relit.arrays import Array
 from relit.errors import NotAcquiredError, Option
 from relit.geometry.window import Window
+from relit.io.pixels import check_rgb
 from relit.networks.blazeface import Proposal, distinct, propose
 from relit.networks.landmarks import dense_landmarks
 from relit.networks.manifest import FAR_DETECTOR, NEAR_DETECTOR
@@ -93,6 +94,7 @@ def find_faces(
     is returned alone, and only when there is no sure one. `near` is where an earlier frame had its
     face. A search that is not `thorough` looks only there and at the whole frame.
     """
+    check_rgb(pixels)
     if min(pixels.shape[:2]) < _NARROWEST_PHOTO:
         return []
     doubtful: list[FoundFace] = []

@@ -43,7 +43,9 @@ def doubt(sighting: Sighting) -> float:
 
 def repeats(sighting: Sighting, other: Sighting) -> bool:
     def detail(each: Sighting) -> Array:
-        grey = cv2.cvtColor(crop(each.scene.photo.pixels, other.face.window, 48), cv2.COLOR_RGB2GRAY)
+        grey = cv2.cvtColor(
+            crop(each.scene.photo.pixels, other.face.window, 48), cv2.COLOR_RGB2GRAY
+        )
         return unit((grey - cv2.GaussianBlur(grey, (0, 0), 3)).ravel())
 
     return float(detail(sighting) @ detail(other)) > _REPEATED_FROM

@@ -7,7 +7,6 @@ from itertools import islice
 import numpy as np
 
 from relit.errors import InputError, NotAcquiredError
-from relit.geometry.window import Window
 from relit.io.photo import PhotoLike
 from relit.matching.engine.probe import Scene
 from relit.shape.finder import FoundFace
@@ -59,7 +58,7 @@ class Follower:
 
     def _search(self, frame: PhotoLike, number: int) -> Scene:
         """A thorough search of an empty frame is slow, so those grow rare."""
-        near: Window | None = self._last and self._last.face.window
+        near = self._last.face.window if self._last else None
         if near and (scene := Scene.of(frame, near=near, thorough=False)).faces:
             return scene
         thorough = self._searches < _THOROUGH_SEARCHES or number.bit_count() == 1
