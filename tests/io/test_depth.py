@@ -97,3 +97,11 @@ def test_a_wrong_photo_or_camera_is_refused():
         scan_from_depth(depth, None)
     with pytest.raises(InputError, match="in pixels"):
         scan_from_depth(depth, Camera(1.2, 1.2, 0.5, 0.5))
+
+
+@pytest.mark.parametrize("mark", [9999, 65504, np.inf, 3e38])
+@pytest.mark.parametrize("rows", [2, 17])
+def test_a_mark_for_far_pixels_is_no_reading_however_much_it_fills(mark, rows):
+    metres, expected = np.float32(DEPTH / 1000), np.float32(DEPTH)
+    metres[:rows], expected[:rows] = mark, 0
+    assert read_depth(metres) == pytest.approx(expected, abs=1e-3)

@@ -59,6 +59,7 @@ def read_depth(source: PathLike | bytes | Array) -> Array:
     """Read a depth image as float32 (H, W) millimetres, with 0 for no reading.
 
     Integers are millimetres. Floats are metres if their median is under 20, else millimetres.
+    65.535 metres or more is no reading.
     """
     name = "the depth image"
     if isinstance(source, str | os.PathLike):
@@ -66,16 +67,18 @@ def read_depth(source: PathLike | bytes | Array) -> Array:
     values = _one_channel(
         _decode(source, name) if isinstance(source, bytes) else np.asarray(source), name
     )
-    is_reading = (values > 0) & (values < _SATURATED)
-    readings = values[is_reading]
+    depth = values.astype(np.float32)
+    readings = depth[(depth > 0) & (depth < _SATURATED)]
     if not readings.size:
         raise InputError(f"{name} holds no depth readings. {_FIX}")
-    depth = np.where(is_reading, values, 0).astype(np.float32)
     if values.dtype.kind == "f":
-        return depth * np.float32(1000) if np.median(readings) < _NEAREST_MILLIMETRES else depth
-    if np.ptp(readings) and not (readings % 257).any():
+        # The furthest value may be a sensor's mark for "too far", and fill most of the frame.
+        nearer = readings[readings < readings.max()]
+        if np.median(nearer if nearer.size else readings) < _NEAREST_MILLIMETRES:
+            depth = depth.clip(0, _SATURATED) * np.float32(1000)
+    elif np.ptp(readings) and not (readings % 257).any():
         raise InputError(f"{name} is an 8-bit picture saved with 16 bits, not distances. {_FIX}")
-    return depth
+    return np.where((depth > 0) & (depth < _SATURATED), depth, np.float32(0))
 
 
 def write_depth(path: PathLike, depth: Array) -> None:
@@ -96,11 +99,8 @@ def depth_to_points(depth: Array, camera: Camera) -> Array:
     return np.stack([depth * x, depth * y[:, None], depth], axis=-1, dtype=np.float32)
 
 
-def scan_from_depth(depth: Array, camera: Camera | None, photo: Photo | None = None) -> Scan:
-    """Mesh (H, W) millimetres in camera axes, facing the camera and cut at jumps in depth.
-
-    `photo` becomes the texture. It must be registered to the depth image, pixel for pixel.
-    """
+def check_frame(depth: Array, camera: Camera | None, photo: Photo | None) -> Camera:
+    """Refuse a camera or a photo that cannot be those of a depth image."""
     height, width = depth.shape
     if camera is None:
         raise InputError(
@@ -117,7 +117,16 @@ def scan_from_depth(depth: Array, camera: Camera | None, photo: Photo | None = N
             f"{photo.name} is {photo.pixels.shape[1]} x {photo.pixels.shape[0]} pixels, but its "
             f"depth image is {width} x {height}. Export the two aligned, at the same size."
         )
-    max_step = depth * max(STEEPEST_SLOPE / focal, _SENSOR_STEP)
+    return camera
+
+
+def scan_from_depth(depth: Array, camera: Camera | None, photo: Photo | None = None) -> Scan:
+    """Mesh (H, W) millimetres in camera axes, facing the camera and cut at jumps in depth.
+
+    `photo` becomes the texture. It must be registered to the depth image, pixel for pixel.
+    """
+    camera = check_frame(depth, camera, photo)
+    max_step = depth * max(STEEPEST_SLOPE / min(camera.fx, camera.fy), _SENSOR_STEP)
     part = mesh_grid(depth_to_points(depth, camera), depth > 0, max_step=max_step).compact()
     if not len(part.triangles):
         raise InputError(f"The depth image shows no connected surface. {_FIX}")

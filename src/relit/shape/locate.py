@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relit.arrays import Array
+from relit.arrays import Array, unit
 from relit.errors import InputError
 from relit.geometry.window import Window
 from relit.io.scan import Scan
@@ -33,11 +33,11 @@ class Sighting:
     weights: Array
 
 
-def locate_face(scan: Scan) -> Array:
+def locate_face(scan: Scan, to_camera: Array | None = None) -> Array:
     """The (4, 4) similarity that takes a cleaned scan into face space."""
     centre, radius = extent(scan)
     found: list[tuple[float, Array]] = []
-    for rotation in _viewpoints(scan) if radius > 0 else ():
+    for rotation in _viewpoints(scan, to_camera) if radius > 0 else ():
         to_view = np.eye(4)
         to_view[:3, :3] = rotation * (100 / radius)
         to_view[:3, 3] = -to_view[:3, :3] @ centre
@@ -113,8 +113,13 @@ def _confirm(scan: Scan, to_face: Array) -> tuple[float, Array, bool] | None:
     )
 
 
-def _viewpoints(scan: Scan) -> Iterator[Array]:
-    """Rotations to look through: both ends of the file's axes, then of the scan's own."""
+def _viewpoints(scan: Scan, to_camera: Array | None) -> Iterator[Array]:
+    """Rotations to look through: from the camera, or else from both ends of the file's axes
+    and then of the scan's own."""
+    if to_camera is not None:
+        across = unit(np.cross([0, -1, 0], to_camera))
+        yield np.stack([across, np.cross(to_camera, across), to_camera])
+        return
     points = scan.vertices[:: max(len(scan.vertices) // 5000, 1)]
     own = np.linalg.eigh(np.cov(points.T))[1].T[::-1]
     for axes in (np.eye(3), own * np.linalg.det(own)):

@@ -51,6 +51,7 @@ def cleaned(scan: Scan) -> Scan:
     zoom = _TEXELS_ACROSS_SCAN / max(np.median(density) * 2 * extent(scan)[1], 1)
     if zoom > 0.8:
         return scan
+    zoom = max(zoom, 1 / min(scan.texture.shape[:2]))
     smaller = cv2.resize(scan.texture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     return replace(scan, texture=smaller)
 

@@ -44,15 +44,16 @@ class ScanFit:
         return (points - self.to_face[:3, 3]) @ np.linalg.inv(self.to_face[:3, :3]).T
 
 
-def fit_scan(scan: Scan, *, noise_mm: float = 0) -> ScanFit:
+def fit_scan(scan: Scan, *, noise_mm: float = 0, to_camera: Array | None = None) -> ScanFit:
     """Fit a scan of any unit and orientation. Raises `InputError` if it shows no face.
 
-    The scanner's noise is measured on the scan, but taken to be at least `noise_mm`.
+    The scanner's noise is measured on the scan, but taken to be at least `noise_mm`. A scan
+    from one camera, in the unit direction `to_camera`, is searched from that side alone.
     """
     if not isinstance(scan, Scan):
         raise InputError(f"Give a Scan, as `read_scan` returns it, not {type(scan).__name__}.")
     scan = cleaned(scan)
-    to_face = locate_face(scan)
+    to_face = locate_face(scan, to_camera)
     scan = moved(scan, to_face)
     poses = [Pose.looking(_SIZE, yaw=yaw, pitch=pitch, side_mm=_SIDE_MM) for yaw, pitch in _VIEWS]
     pictures = [range_image(scan, pose, _SIZE) for pose in poses]
