@@ -108,7 +108,7 @@ def test_a_foreign_or_newer_file_is_refused_untouched(path, kind):
         path.write_text("subject,path\n" * 100 if kind == "text" else "\n")
     else:
         journal = "WAL" if "log" in kind else "DELETE"
-        script = f"PRAGMA journal_mode = {journal}; PRAGMA user_version = 2; CREATE TABLE t (x)"
+        script = f"PRAGMA journal_mode = {journal}; PRAGMA user_version = 3; CREATE TABLE t (x)"
         leave_open = f"import os, sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.executescript('{script}'); os._exit(0)"  # noqa: E501
         subprocess.run([sys.executable, "-c", leave_open, path], check=True)
     before = {file: file.read_bytes() for file in path.parent.iterdir()}

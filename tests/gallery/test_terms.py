@@ -93,7 +93,7 @@ def test_a_second_sighting_a_day_later_erases_and_says_so(expiring, clock, rende
 def test_a_read_only_gallery_says_that_it_cannot_erase(expiring, clock, monkeypatch, caplog):
     transaction = Database.transaction
 
-    def read_only(database, *, write=False):
+    def read_only(database, *, write=False, patient=True):
         if write:
             raise GalleryError("It is read-only.")
         return transaction(database)

@@ -31,7 +31,7 @@ class StoredCalibration:
     def write(self, fitted: Fitted) -> None:
         """Other engines' calibrations stay."""
         stored = self._store.setting("calibrations") | {self._engine.identity: fitted.to_dict()}
-        self._store.change_settings(calibrations=stored, tails={})
+        self._store.calibrate(stored)
 
     def reset(self) -> None:
-        self._store.change_settings(calibrations={}, tails={})
+        self._store.calibrate({})

@@ -2,33 +2,47 @@
 
 import json
 import os
+import re
 import sqlite3
 import threading
 import weakref
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path, PurePath
 from typing import Any
 
-from relit.errors import GalleryError
+from relit.errors import GalleryError, InputError
 from relit.gallery.seal import BrokenSealError, KeyedSeal, Seal
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PAGE_BYTES = 1024
 _APPLICATION_ID = int.from_bytes(b"rlit")
-_PATIENCE_SECONDS = 60
-_SCHEMA = (
+_PATIENCE_SECONDS, _IMPATIENCE_SECONDS = 60, 0.1
+_FORMAT_1 = (
     f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
     "CREATE TABLE header (salt BLOB, encrypted INTEGER, settings BLOB)",
     "CREATE TABLE cards (id INTEGER PRIMARY KEY, tag BLOB UNIQUE, expires REAL, card BLOB)",
     "CREATE INDEX expiring ON cards (expires) WHERE expires IS NOT NULL",
     "CREATE TABLE templates (id INTEGER PRIMARY KEY, template BLOB)",
 )
+# Format 2 only adds, so a gallery of format 1 is read as it is, until its first change.
+_TO_FORMAT_2 = (
+    "PRAGMA user_version = 2",
+    "ALTER TABLE cards ADD COLUMN first_id INTEGER",
+    "CREATE INDEX enrolled_anew ON cards (first_id) WHERE first_id IS NOT NULL",
+    "CREATE TABLE tokens (digest BLOB PRIMARY KEY, token BLOB) WITHOUT ROWID",
+    "CREATE TABLE log (time INTEGER, event BLOB, PRIMARY KEY (time, event)) WITHOUT ROWID",
+    "CREATE TABLE revision AS SELECT random() AS mark",
+    *(
+        f"CREATE TRIGGER revise_on_{change} AFTER {change} ON cards "
+        "BEGIN UPDATE revision SET mark = random(); END"
+        for change in ("insert", "update", "delete")
+    ),
+)
 
 
 class Database:
-    """One connection, which threads take turns at. `seal` and `settings` hold in a transaction.
+    """One connection, which threads take turns at. The attributes hold in a transaction.
 
     The journal is SQLite's default one. Unlike a write-ahead log, it is gone once a change is
     confirmed, and takes the old pages with it. It has the file's own permissions.
@@ -36,8 +50,10 @@ class Database:
 
     seal: Seal
     settings: dict[str, Any]
+    is_format_1: bool
 
     def __init__(self, path: Path, key: bytes | None) -> None:
+        check_is_file_name(path)
         self.path, self._absolute, self._key = path, path.absolute(), key
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
@@ -46,12 +62,15 @@ class Database:
 
     def exists(self) -> bool:
         """False where there is no file, or only the empty one that a stopped start leaves."""
-        with self._lock, self._explained():
+        with self._lock, self.explained():
             return self._absolute.exists() and not _is_blank(self._connect())
+
+    def is_writable(self) -> bool:
+        return os.access(self._absolute, os.W_OK)
 
     def create(self) -> None:
         """Make an empty gallery, unless there is one."""
-        with self._lock, self._explained():
+        with self._lock, self.explained():
             if self.exists():
                 return
             self._absolute.parent.mkdir(parents=True, exist_ok=True)
@@ -64,20 +83,32 @@ class Database:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 if _is_blank(connection):
-                    for statement in _SCHEMA:
+                    for statement in (*_FORMAT_1, *_TO_FORMAT_2):
                         connection.execute(statement)
                     salt = os.urandom(16)
                     header = salt, self._key is not None, self._seal_for(salt).seal(b"{}", salt)
                     connection.execute("INSERT INTO header VALUES (?, ?, ?)", header)
 
     @contextmanager
-    def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-        """Commit all of the block's changes or none."""
-        with self._lock, self._explained():
+    def transaction(
+        self, *, write: bool = False, patient: bool = True
+    ) -> Iterator[sqlite3.Connection]:
+        """Commit all of the block's changes or none. The migration from format 1 is one of them.
+
+        Reads may nest. Housekeeping is not `patient`: it gives up rather than hold up a decision.
+        """
+        with self._lock, self.explained():
+            if self._connection and self._connection.in_transaction and not write:
+                yield self._connection
+                return
             connection = self._connect()
-            with connection:
+            with nullcontext() if patient else _impatient(connection), connection:
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 self._read_header(connection)
+                if write and self.is_format_1:
+                    for statement in _TO_FORMAT_2:
+                        connection.execute(statement)
+                    self.is_format_1 = False
                 yield connection
 
     def change_settings(self, connection: sqlite3.Connection, **values: Any) -> None:
@@ -108,7 +139,7 @@ class Database:
                 isolation_level=None,
                 check_same_thread=False,
             )
-            weakref.finalize(self, connection.close)
+            weakref.finalize(self, connection.close).atexit = False
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute("PRAGMA synchronous = EXTRA")
             self._connection, self._file = connection, (status.st_dev, status.st_ino)
@@ -126,15 +157,22 @@ class Database:
             (version,) = look.execute("PRAGMA user_version").fetchone()
         if application != _APPLICATION_ID and (application or size not in (0, PAGE_BYTES)):
             raise self._foreign()
-        if application and version != FORMAT_VERSION:
+        if application:
+            self._check_version(version)
+
+    def _check_version(self, version: int) -> None:
+        if not 1 <= version <= FORMAT_VERSION:
             raise GalleryError(
-                f"{self.path} has gallery format {version}, and this relit reads format "
+                f"{self.path} has gallery format {version}, and this relit reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade relit."
             )
 
     def _read_header(self, connection: sqlite3.Connection) -> None:
         if _is_blank(connection):
             raise self._absent()
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        self._check_version(version)
+        self.is_format_1 = version == 1
         header = connection.execute("SELECT salt, encrypted, settings FROM header").fetchone()
         if header == self._header:
             return
@@ -161,7 +199,7 @@ class Database:
         return Seal(salt) if self._key is None else KeyedSeal(salt, self._key)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         damaged = f"{self.path} is damaged or was altered. Restore it from a backup."
         try:
             yield
@@ -185,10 +223,28 @@ class Database:
         return GalleryError(f"{self.path} is not a relit gallery. Name another file.")
 
 
+def check_is_file_name(path: Path) -> None:
+    """Whoever gives SQLite's name for a database in memory wants no face on the disk."""
+    if re.fullmatch(r":memory:|file:(:memory:|.*[?&]mode=memory).*", str(path)):
+        raise InputError(
+            f"A gallery is a file, and cannot be {str(path)!r}. For a passing one, name a file in "
+            "a temporary folder."
+        )
+
+
 def sqlite_address(path: PurePath, query: str) -> str:
     """SQLite refuses a host in an address, so a Windows share's host must stay in the path."""
     rest = path.as_uri().removeprefix("file://")
     return f"file://{'' if rest.startswith('/') else '//'}{rest}?{query}"
+
+
+@contextmanager
+def _impatient(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute(f"PRAGMA busy_timeout = {1000 * _IMPATIENCE_SECONDS:.0f}")
+    try:
+        yield
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {1000 * _PATIENCE_SECONDS}")
 
 
 def _is_blank(connection: sqlite3.Connection) -> bool:

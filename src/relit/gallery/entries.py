@@ -1,7 +1,7 @@
 """What a gallery knows of a person besides their face, and the checks on it."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from typing import Any, TypeAlias
 
@@ -10,7 +10,8 @@ from relit.errors import GalleryError, InputError, Option
 _LONGEST_SUBJECT, _LONGEST_CONSENT = 200, 2000
 NEVER = "never"
 """The expiry that lifts an earlier one, when a person is enrolled anew."""
-Expiry: TypeAlias = datetime | date | str | None
+Moment: TypeAlias = datetime | date | str
+Expiry: TypeAlias = Moment | None
 
 
 class UnknownSubjectError(GalleryError):
@@ -66,30 +67,35 @@ class Entry:
 
 def subject_name(subject: str) -> str:
     """A name in its one stored form: trimmed, in Unicode NFC, and otherwise as typed."""
-    return _line(subject, "A subject's name", _LONGEST_SUBJECT)
+    return one_line(subject, "A subject's name", _LONGEST_SUBJECT)
 
 
 def consent_note(consent: str | None) -> str | None:
-    return None if consent is None else _line(consent, "A note of consent", _LONGEST_CONSENT)
+    return None if consent is None else one_line(consent, "A note of consent", _LONGEST_CONSENT)
+
+
+def moment_of(moment: Moment, what: str) -> datetime:
+    """A date means its start, and a time with no zone is in UTC."""
+    try:
+        given = datetime.fromisoformat(str(moment).strip())
+        return given.replace(tzinfo=given.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{what} {moment!r} is not a date such as 2031-12-31 or 2031-12-31T18:00+01:00."
+        ) from None
 
 
 def expiry_time(expires: Expiry) -> datetime | None:
-    """Read a moment to come. A date means its start, and a time with no zone is in UTC."""
+    """Read a moment to come."""
     if expires is None or str(expires).strip().lower() == NEVER:
         return None
-    try:
-        moment = datetime.fromisoformat(str(expires).strip())
-        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise InputError(
-            f"The expiry {expires!r} is not a date such as 2031-12-31 or 2031-12-31T18:00+01:00."
-        ) from None
+    moment = moment_of(expires, "The expiry")
     if moment <= datetime.now(UTC):
         raise InputError(f"The expiry {expires} has passed already.")
     return moment
 
 
-def _line(text: str, what: str, longest: int) -> str:
+def one_line(text: str, what: str, longest: int) -> str:
     if not isinstance(text, str):
         raise InputError(f"{what} is text, not {type(text).__name__}.")
     text = unicodedata.normalize("NFC", text.strip())
@@ -112,16 +118,20 @@ class Terms:
         expiry_time(self.expires)
 
     def entry(self, subject: str, *, textured: bool, earlier: Entry | None = None) -> Entry:
-        consent, expires = consent_note(self.consent), expiry_time(self.expires)
-        if earlier and consent is None:
-            consent = earlier.consent
-        if earlier and self.expires is None:
-            if earlier.has_expired:
-                raise InputError(
-                    f"{subject!r} has expired. To enrol them anew, give ",
-                    Option("expires"),
-                    f" a new date, or {NEVER!r}.",
-                )
-            expires = earlier.expires
+        """Of an enrolment that is made now."""
+        kept = (earlier.consent, earlier.expires) if earlier else ()
         now = datetime.now(UTC).replace(microsecond=0)
-        return Entry(subject, now, textured, consent, expires)
+        return self.applied_to(Entry(subject, now, textured, *kept))
+
+    def applied_to(self, entry: Entry) -> Entry:
+        if self.consent is not None:
+            entry = replace(entry, consent=consent_note(self.consent))
+        if self.expires is not None:
+            return replace(entry, expires=expiry_time(self.expires))
+        if entry.has_expired:
+            raise InputError(
+                f"{entry.subject!r} has expired. To keep them, give ",
+                Option("expires"),
+                f" a new date, or {NEVER!r}.",
+            )
+        return entry

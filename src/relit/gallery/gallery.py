@@ -2,29 +2,33 @@
 
 import builtins
 import os
+import weakref
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError, Option
+from relit.gallery.backup import write_backup
 from relit.gallery.calibration import StoredCalibration
 from relit.gallery.entries import (
-    DuplicateFaceError,
     Entry,
     Expiry,
     Terms,
+    UnknownSubjectError,
     subject_name,
 )
+from relit.gallery.log import Log
 from relit.gallery.pictures import Explanation, LightLike, portrait, relit_in_frame
 from relit.gallery.recognition import Claim, Search
+from relit.gallery.registrar import Registrar
 from relit.gallery.roster import Roster
 from relit.gallery.seal import find_key
 from relit.gallery.shortlist import Shortlist
 from relit.gallery.sources import CameraLike, Source, Sources, as_camera
-from relit.gallery.store import Card, Store
+from relit.gallery.store import Store
+from relit.gallery.tokens import Tokens
 from relit.io.files import PathLike, Upload
 from relit.io.outputs import check_not_inputs
 from relit.io.photo import PhotoLike, write_photo
@@ -32,7 +36,6 @@ from relit.io.scan import Scan, write_scan
 from relit.matching.attempts.attempt import Attempt, Footage
 from relit.matching.decisions.judge import Judge
 from relit.matching.decisions.results import Identification, Verification
-from relit.matching.engine import signatures
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.pair import Matcher, Pair
 from relit.matching.engine.person import Person
@@ -41,15 +44,10 @@ from relit.matching.matchers import DEFAULT_MATCHER
 from relit.matching.thresholds import (
     DEFAULT_FMR,
     DEFAULT_FPIR,
-    rate_per_comparison,
 )
 from relit.threads import one_thread
 
 SHORTLIST = 16
-_NEWCOMERS_REFUSED = 3e-4
-"""The share of new people who may be taken for someone enrolled, whatever the gallery's size."""
-_ONLY_TWINS_ABOVE = 0.85
-"""A cosine of signatures. The tail would pass 1 in a large gallery, and then refuse nobody."""
 
 
 class Gallery:
@@ -76,6 +74,9 @@ class Gallery:
         self.roster = Roster(self.store, self.engine)
         self._shortlist = Shortlist(self.store, self.roster, self.engine)
         self.calibration = StoredCalibration(self.store, self.engine)
+        self._registrar = Registrar(self.store, self.roster, self._shortlist, self.engine)
+        self.tokens, self.log = Tokens(self.store.database), Log(self.store)
+        weakref.finalize(self, self.log.close)
 
     @one_thread()
     def enroll(
@@ -88,6 +89,7 @@ class Gallery:
         shape_only: bool = False,
         face: int | None = None,
         replace: bool = False,
+        add: bool = False,
         consent: str | None = None,
         expires: Expiry = None,
         allow_duplicate: bool = False,
@@ -96,23 +98,19 @@ class Gallery:
 
         `consent` is a note of how the person agreed. At `expires` they stop matching, and a day
         later they are erased. With `replace`, both stay as they were unless given. A face that is
-        surely enrolled under another name is refused without `allow_duplicate`.
+        surely enrolled under another name is refused without `allow_duplicate`. With `add`, the
+        files improve someone who is enrolled, and must show them.
         """
-        subject = subject_name(subject)
-        Terms(consent, expires)
+        subject, terms = subject_name(subject), Terms(consent, expires)
+        sources = Sources(files, texture, depth, as_camera(camera), shape_only, face)
+        if add:
+            if replace:
+                raise InputError("Give ", Option("add"), " or ", Option("replace"), ", not both.")
+            return self._registrar.improve(subject, sources, terms, self.judge(), allow_duplicate)
         if not replace:
             self.store.check_vacant(subject)
-        person = Sources(files, texture, depth, as_camera(camera), shape_only, face).person(
-            self.engine
-        )
-        return self.add(
-            subject,
-            person,
-            replace=replace,
-            consent=consent,
-            expires=expires,
-            allow_duplicate=allow_duplicate,
-        )
+        person = sources.person(self.engine)
+        return self._registrar.admit(subject, person, terms, replace, allow_duplicate)
 
     def enroll_bytes(
         self,
@@ -125,6 +123,7 @@ class Gallery:
         shape_only: bool = False,
         face: int | None = None,
         replace: bool = False,
+        add: bool = False,
         consent: str | None = None,
         expires: Expiry = None,
         allow_duplicate: bool = False,
@@ -142,6 +141,7 @@ class Gallery:
             shape_only=shape_only,
             face=face,
             replace=replace,
+            add=add,
             consent=consent,
             expires=expires,
             allow_duplicate=allow_duplicate,
@@ -158,14 +158,25 @@ class Gallery:
         allow_duplicate: bool = False,
     ) -> Entry:
         """Store a person whom `relit.gallery.enrolment` has made."""
-        subject = subject_name(subject)
-        earlier = self.store.entry(subject) if replace else None
-        entry = Terms(consent, expires).entry(subject, textured=person.textured, earlier=earlier)
-        card = self.roster.signed(Card(entry, "", np.empty(0)), person)
-        if not allow_duplicate and self.store.database.exists():
-            self._check_new_face(card)
-        self.store.add([(card, person.to_bytes())], models=self.engine.models, replacing=replace)
-        return entry
+        terms = Terms(consent, expires)
+        return self._registrar.admit(subject_name(subject), person, terms, replace, allow_duplicate)
+
+    def edit(
+        self,
+        subject: str,
+        *,
+        name: str | None = None,
+        consent: str | None = None,
+        expires: Expiry = None,
+    ) -> Entry:
+        """Rename a person, or change their consent or expiry ("never" lifts it). No score moves."""
+        if name is None and consent is None and expires is None:
+            raise InputError(
+                "Give ", Option("name"), ", ", Option("consent"), " or ", Option("expires"), "."
+            )
+        subject, terms = subject_name(subject), Terms(consent, expires)
+        name = subject if name is None else subject_name(name)
+        return self.store.edit(subject, lambda old: replace(terms.applied_to(old), subject=name))
 
     @one_thread()
     def verify(
@@ -187,9 +198,9 @@ class Gallery:
         """
         attempt = Attempt((photo, *more), face, landmarks, as_camera(camera), live)
         if explain is None:
-            return self._claim(subject, matcher, fmr).verify(attempt)
+            return self._logged(self._claim(subject, matcher, fmr).verify(attempt))
         self.check_outputs([explain], [*attempt.footage, landmarks])
-        result = self._claim(subject, matcher, fmr).explain(attempt)
+        result = self._explained(self._claim(subject, matcher, fmr), attempt)
         if isinstance(result, Verification):
             return result
         write_photo(explain, result.picture(), private=True)
@@ -215,7 +226,9 @@ class Gallery:
         """
         search = Search(self.judge(matcher), self.roster, self._shortlist, fpir)
         attempt = Attempt((photo,), face, landmarks, as_camera(camera), live)
-        return search.identify(attempt, compared=shortlist, top=top)
+        result = search.identify(attempt, compared=shortlist, top=top)
+        self.log.record("identify", result.subject, result.decision)
+        return result
 
     @one_thread()
     def explain(
@@ -232,7 +245,7 @@ class Gallery:
     ) -> Explanation:
         """Verify, with pictures. A photo that gives none raises `NotAcquiredError`."""
         attempt = Attempt((photo, *more), face, landmarks, as_camera(camera), live)
-        result = self._claim(subject, matcher, fmr).explain(attempt)
+        result = self._explained(self._claim(subject, matcher, fmr), attempt)
         if isinstance(result, Verification):
             raise NotAcquiredError(result.reason or "")
         return result
@@ -250,6 +263,7 @@ class Gallery:
         """Draw `subject`, turned and lit from an azimuth and elevation in degrees, as uint8 RGB."""
         self.check_outputs([output] if output else [])
         picture = portrait(self.person(subject).face, yaw=yaw, pitch=pitch, light=light)
+        self.log.record("export", subject, "done", "render")
         if output:
             write_photo(output, picture, private=True)
         return picture
@@ -270,13 +284,16 @@ class Gallery:
         picture = relit_in_frame(
             Pair(acquire(photo, self.engine, face=face, landmarks=landmarks), person)
         )
+        self.log.record("export", subject, "done", "relight")
         if output:
             write_photo(output, picture, private=True)
         return picture
 
     def export(self, subject: str, output: PathLike | None = None) -> Scan:
         """A person's textured mesh; also written to `output`, as GLB, OBJ or PLY."""
-        scan = self.person(subject).face.to_scan()
+        person = self.person(subject)
+        scan = replace(person.face.to_scan(), size=person.size)
+        self.log.record("export", subject, "done", "mesh")
         if output:
             self.check_outputs([output, f"{output}.mtl", f"{output}.png"])
             write_scan(output, scan)
@@ -290,8 +307,23 @@ class Gallery:
     def list(self) -> builtins.list[Entry]:
         """Everyone enrolled, by name."""
         self.store.purge()
+        self.log.tidy()
         entries = (card.entry for card in self.store.cards(self.store.ids()))
         return sorted(entries, key=lambda entry: entry.subject)
+
+    def backup(
+        self,
+        copy: PathLike,
+        *,
+        new_key: str | bytes | None = None,
+        new_key_file: PathLike | None = None,
+    ) -> None:
+        """Write a consistent copy to a new file, under a new key or else the gallery's own."""
+        is_same = new_key is None and new_key_file is None
+        write_backup(
+            self.store, Path(copy), self.key if is_same else find_key(new_key, new_key_file)
+        )
+        self.log.record("backup", None, "done", None if is_same else "new key")
 
     def person(self, subject: str) -> Person:
         self.roster.catch_up()
@@ -317,6 +349,7 @@ class Gallery:
 
     def close(self) -> None:
         """Let go of the file. The next call opens it again."""
+        self.log.close()
         self.store.database.close()
 
     def __enter__(self) -> Self:
@@ -325,22 +358,21 @@ class Gallery:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _check_new_face(self, card: Card) -> None:
-        if not (tail := self.engine.fitted.tails.get(signatures.scale(card.kind))):
-            return  # Without the stock embeddings, no likeness is sure enough.
-        others, people = self._shortlist.likest(card)
-        surely = tail.threshold(rate_per_comparison(_NEWCOMERS_REFUSED, max(people, 1)))
-        surely = min(surely, _ONLY_TWINS_ABOVE)
-        for other in others:
-            name = other.entry.subject
-            alike = other.kind == card.kind and other.signature @ card.signature > surely
-            if alike and name != card.entry.subject:
-                raise DuplicateFaceError(
-                    f"This face is enrolled already, as {name!r}. If it is their twin's, give ",
-                    Option("allow_duplicate"),
-                    ".",
-                )
-
     def _claim(self, subject: str, matcher: str | Matcher, fmr: float) -> Claim:
-        person = self.person(subject)
+        try:
+            person = self.person(subject)
+        except UnknownSubjectError:
+            self.log.record("verify", subject, "not_enrolled")
+            raise
         return Claim(self.judge(matcher), subject_name(subject), person, fmr)
+
+    def _explained(self, claim: Claim, attempt: Attempt) -> Verification | Explanation:
+        result = claim.explain(attempt)
+        if isinstance(result, Verification):
+            return self._logged(result)
+        self._logged(result.verification, "explained")
+        return result
+
+    def _logged(self, result: Verification, detail: str | None = None) -> Verification:
+        self.log.record("verify", result.subject, result.decision, detail)
+        return result

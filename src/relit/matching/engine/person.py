@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from io import BytesIO
+from typing import cast
 
 import cv2
 import numpy as np
 
 from relit.arrays import Array, floats, unit
 from relit.io.colour import to_integers, to_unit_range
+from relit.io.scan import Size
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.probe import Probe
 from relit.matching.engine.quality import defect_of
@@ -65,20 +67,26 @@ class Person:
     """A face in its stored form, and its embeddings by each model's identity.
 
     `defect` says why the face is no safe record, and is empty if it is safe. It is None until the
-    face has been judged.
+    face has been judged. `size` says whether a scan measured the face. Someone who was improved
+    has their `first` enrolment too, which all that is added must match.
     """
 
     packed: Mapping[str, Array]
     embeddings: Mapping[str, Embeddings] = field(default_factory=dict)
     defect: str | None = None
+    size: Size = "unknown"
+    first: "Person | None" = None
 
     @classmethod
-    def of(cls, face: Face, engine: Engine, photos: Sequence[Probe] = ()) -> "Person":
+    def of(
+        cls, face: Face, engine: Engine, photos: Sequence[Probe] = (), *, size: Size = "assumed"
+    ) -> "Person":
         """Describe a face, exactly as it will be after it has been stored and read back.
 
         The `photos` that gave its texture must have been judged already.
         """
-        return cls(_packed(face), defect="" if photos else None).completed(engine.embedders, photos)
+        person = cls(_packed(face), defect="" if photos else None, size=size)
+        return person.completed(engine.embedders, photos)
 
     def completed(
         self, embedders: Sequence[embedding.Embedder], photos: Sequence[Probe] = ()
@@ -103,7 +111,7 @@ class Person:
 
     def bare(self) -> "Person":
         """The same person with no texture and no embedding."""
-        return Person({name: self.packed[name] for name in ("shape", "visibility")})
+        return Person({name: self.packed[name] for name in ("shape", "visibility")}, size=self.size)
 
     @property
     def textured(self) -> bool:
@@ -127,7 +135,9 @@ class Person:
 
     def to_bytes(self) -> bytes:
         """A NumPy archive with no pickle in it."""
-        arrays = dict(self.packed)
+        arrays = {**self.packed, "size": np.array(self.size)}
+        if self.first:
+            arrays["first"] = np.frombuffer(self.first.to_bytes(), np.uint8)
         if self.defect is not None:
             arrays["defect"] = np.array(self.defect)
         for model, vectors in self.embeddings.items():
@@ -150,7 +160,9 @@ class Person:
             for model in models
         }
         defect = str(arrays.pop("defect")) if "defect" in arrays else None
-        return cls(arrays, embeddings, defect)
+        size = cast(Size, str(arrays.pop("size", "unknown")))
+        first = cls.from_bytes(arrays.pop("first").tobytes()) if "first" in arrays else None
+        return cls(arrays, embeddings, defect, size, first)
 
 
 def _no_profiles(photos: Array, renders: Array) -> Array:
