@@ -50,6 +50,12 @@ from relit.threads import one_thread
 SHORTLIST = 16
 
 
+class NoPicturesError(NotAcquiredError):
+    """An attempt that gave `explain` nothing to draw. It was still decided: see `verification`."""
+
+    verification: Verification
+
+
 class Gallery:
     """The people enrolled in one file, which the first enrolment makes.
 
@@ -243,11 +249,13 @@ class Gallery:
         landmarks: Array | PathLike | None = None,
         camera: CameraLike | None = None,
     ) -> Explanation:
-        """Verify, with pictures. A photo that gives none raises `NotAcquiredError`."""
+        """Verify, with pictures. An attempt that gives none raises `NoPicturesError`."""
         attempt = Attempt((photo, *more), face, landmarks, as_camera(camera), live)
         result = self._explained(self._claim(subject, matcher, fmr), attempt)
         if isinstance(result, Verification):
-            raise NotAcquiredError(result.reason or "")
+            error = NoPicturesError(result.reason or "")
+            error.verification = result
+            raise error
         return result
 
     @one_thread()
@@ -293,10 +301,10 @@ class Gallery:
         """A person's textured mesh; also written to `output`, as GLB, OBJ or PLY."""
         person = self.person(subject)
         scan = replace(person.face.to_scan(), size=person.size)
-        self.log.record("export", subject, "done", "mesh")
         if output:
             self.check_outputs([output, f"{output}.mtl", f"{output}.png"])
             write_scan(output, scan)
+        self.log.record("export", subject, "done", "mesh")
         return scan
 
     def remove(self, subject: str) -> None:

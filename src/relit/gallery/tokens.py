@@ -16,7 +16,7 @@ from relit.gallery.entries import one_line
 from relit.gallery.events import note_change
 from relit.gallery.seal import BrokenSealError
 
-Right = Literal["verify", "identify", "administer"]
+Right = Literal["verify", "identify", "monitor", "administer"]
 RIGHTS: tuple[Right, ...] = get_args(Right)
 _LONGEST_NAME = 64
 FILE_TOKENS = ("admin-token", "verify-token")
@@ -63,10 +63,11 @@ class Tokens:
     ) -> str:
         """Make a token, and return its secret, which nothing can show again.
 
-        Unless `live` says otherwise, one that cannot administer demands the live check.
+        Unless `live` says otherwise, a door's, which cannot administer, demands the live check.
         """
         name, granted = _token_name(name), _rights(rights)
-        live = "administer" not in granted if live is None else bool(live)
+        is_door = "administer" not in granted and granted != ("monitor",)
+        live = is_door if live is None else bool(live)
         token = Token(name, granted, live, datetime.now(UTC).replace(microsecond=0))
         secret = f"relit_{secrets.token_hex(32)}"
         with self._database.transaction(write=True) as connection:
