@@ -20,6 +20,7 @@ from relit.cli import (
     report,
     serve,
     train,
+    upkeep,
 )
 from relit.cli.output import Notices, Status, say
 from relit.errors import NotAcquiredError, RelitError
@@ -29,7 +30,10 @@ COMMANDS = (
     enrolment.enroll,
     *recognise.COMMANDS,
     enrolment.list_people,
+    enrolment.edit,
     enrolment.remove,
+    upkeep.backup,
+    upkeep.log,
     pictures.export,
     pictures.render,
     pictures.relight,
@@ -62,6 +66,7 @@ app = typer.Typer(
 )
 for command in COMMANDS:
     app.command(command.__name__.partition("_")[0])(command)
+app.add_typer(upkeep.token, name="token")
 
 
 def _show_version(asked: bool) -> None:

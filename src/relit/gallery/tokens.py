@@ -44,6 +44,10 @@ class Token:
         """To administer is to be allowed everything."""
         return right in self.rights or "administer" in self.rights
 
+    @property
+    def terms(self) -> str:
+        return ", ".join(self.rights) + "; demands the live check" * self.live
+
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON holds them."""
         return {
@@ -76,8 +80,7 @@ class Tokens:
                     f"There is a token named {name!r} already. Revoke it, or choose another name."
                 )
             self.insert(connection, _digest(secret), token)
-            detail = f"{name}: {', '.join(granted)}{', live' * live}"
-            note_change(self._database, connection, "token_add", detail=detail)
+            note_change(self._database, connection, "token_add", detail=f"{name}: {token.terms}")
         return secret
 
     def list(self) -> builtins.list[Token]:

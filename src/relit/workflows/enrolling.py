@@ -1,13 +1,14 @@
-"""Enrolling everyone in a list."""
+"""Enrolling everyone in a list or a folder."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
-from relit.errors import InputError
+from relit.errors import InputError, Option
 from relit.gallery.entries import (
     AlreadyEnrolledError,
     Entry,
@@ -22,6 +23,7 @@ from relit.gallery.sources import CameraLike, Sources, as_camera
 from relit.io.files import PathLike
 from relit.io.lists import EnrolmentRow, read_enrolment_list
 from relit.matching.engine.person import Person
+from relit.workflows.folders import read_enrolment_folder
 from relit.workflows.parallel import ALL_CORES, Workers
 from relit.workflows.progress import tracked
 
@@ -30,10 +32,11 @@ _log = logging.getLogger("relit")
 
 @dataclass(frozen=True)
 class EnrolledList:
-    """Who was enrolled, and a message for each refusal that names its lines."""
+    """Who was enrolled, a message for each refusal that names its place, and who was skipped."""
 
-    entries: list[Entry]
-    problems: list[str]
+    entries: list[Entry] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
 
 
 def enroll_list(
@@ -43,6 +46,7 @@ def enroll_list(
     camera: CameraLike | None = None,
     shape_only: bool = False,
     replace: bool = False,
+    skip_existing: bool = False,
     consent: str | None = None,
     expires: Expiry = None,
     allow_duplicate: bool = False,
@@ -52,50 +56,96 @@ def enroll_list(
 
     `consent` and `expires` serve those whose rows give none.
     """
-    usual = Terms(consent, expires)
-    result = EnrolledList([], [])
 
-    def refuse(rows: Sequence[EnrolmentRow], problem: object) -> None:
-        lines = f"line{'s' * (len(rows) > 1)} {', '.join(str(row.line) for row in rows)}"
-        named = [row.problem for row in rows if row.problem]
-        message = " ".join(named) or f"{path}, {lines}: {problem}"
-        result.problems.append(f"Refused {rows[0].subject!r}: {message}")
-        _log.error("%s", result.problems[-1])
+    def place(rows: Sequence[EnrolmentRow]) -> str:
+        return f"{path}, line{'s' * (len(rows) > 1)} {', '.join(str(row.line) for row in rows)}"
 
-    by_subject = defaultdict(list)
-    for row in read_enrolment_list(path, camera=as_camera(camera)):
+    batch = _Batch(gallery, place, Terms(consent, expires), replace, skip_existing, allow_duplicate)
+    return batch.enrol(read_enrolment_list(path, camera=as_camera(camera)), shape_only, workers)
+
+
+def enroll_folder(
+    gallery: Gallery,
+    folder: PathLike,
+    *,
+    shape_only: bool = False,
+    replace: bool = False,
+    skip_existing: bool = False,
+    consent: str | None = None,
+    expires: Expiry = None,
+    allow_duplicate: bool = False,
+    workers: Workers = ALL_CORES,
+) -> EnrolledList:
+    """Enrol a person from the files of each subfolder, under its name, as `enroll_list` does."""
+
+    def place(rows: Sequence[EnrolmentRow]) -> str:
+        return str(Path(folder, rows[0].subject))
+
+    batch = _Batch(gallery, place, Terms(consent, expires), replace, skip_existing, allow_duplicate)
+    return batch.enrol(read_enrolment_folder(folder), shape_only, workers)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    gallery: Gallery
+    place: Callable[[Sequence[EnrolmentRow]], str]
+    usual: Terms
+    replace: bool
+    skip_existing: bool
+    allow_duplicate: bool
+    result: EnrolledList = field(default_factory=EnrolledList)
+
+    def __post_init__(self) -> None:
+        if self.replace and self.skip_existing:
+            raise InputError(
+                "Give ", Option("replace"), " or ", Option("skip_existing"), ", not both."
+            )
+
+    def enrol(
+        self, rows: Sequence[EnrolmentRow], shape_only: bool, workers: Workers
+    ) -> EnrolledList:
+        accepted = list(self._accepted(rows))
+        sources = [_sources(own, shape_only) for _, own, _ in accepted]
+        add = partial(self.gallery.add, replace=self.replace, allow_duplicate=self.allow_duplicate)
+        with closing(workers.map_gallery(_person_or_problem, self.gallery, sources)) as people:
+            made = tracked(people, "Enrolling", total=len(accepted))
+            for (subject, own, terms), person in zip(accepted, made, strict=True):
+                with self._refusing(own):
+                    if isinstance(person, InputError):
+                        raise person
+                    self.result.entries.append(add(subject, person, **vars(terms)))
+        return self.result
+
+    def _accepted(
+        self, rows: Sequence[EnrolmentRow]
+    ) -> Iterator[tuple[str, list[EnrolmentRow], Terms]]:
+        """Each subject who is worth the work, with their rows and terms."""
+        by_subject, store = defaultdict(list), self.gallery.store
+        for row in rows:
+            with self._refusing([row]):
+                by_subject[subject_name(row.subject)].append(row)
+        if store.database.exists():
+            store.purge()  # A wrong key shows now, before any work.
+        for subject, own in by_subject.items():
+            if self.skip_existing and store.entry(subject):
+                self.result.skipped.append(subject)
+                continue
+            with self._refusing(own):
+                if any(row.problem for row in own):
+                    raise InputError
+                if not self.replace:
+                    store.check_vacant(subject)
+                yield subject, own, _terms(own, self.usual)
+
+    @contextmanager
+    def _refusing(self, rows: Sequence[EnrolmentRow]) -> Iterator[None]:
         try:
-            by_subject[subject_name(row.subject)].append(row)
-        except InputError as error:
-            refuse([row], error)
-    if gallery.store.database.exists():
-        gallery.store.purge()  # A wrong key shows now, before any work.
-    accepted, terms = {}, {}
-    for subject, rows in by_subject.items():
-        try:
-            if any(row.problem for row in rows):
-                raise InputError
-            if not replace:
-                gallery.store.check_vacant(subject)
-            terms[subject] = _terms(rows, usual)
-            accepted[subject] = _sources(rows, shape_only)
+            yield
         except (InputError, AlreadyEnrolledError) as error:
-            refuse(rows, error)
-
-    add = partial(gallery.add, replace=replace, allow_duplicate=allow_duplicate)
-    with closing(
-        workers.map_gallery(_person_or_problem, gallery, list(accepted.values()))
-    ) as people:
-        made = tracked(people, "Enrolling", total=len(accepted))
-        for subject, person in zip(accepted, made, strict=True):
-            try:
-                if isinstance(person, InputError):
-                    refuse(by_subject[subject], person)
-                else:
-                    result.entries.append(add(subject, person, **vars(terms[subject])))
-            except (InputError, AlreadyEnrolledError) as error:
-                refuse(by_subject[subject], error)
-    return result
+            named = " ".join(row.problem for row in rows if row.problem)
+            problem = f"Refused {rows[0].subject!r}: {named or f'{self.place(rows)}: {error}'}"
+            self.result.problems.append(problem)
+            _log.error("%s", problem)
 
 
 def _terms(rows: Sequence[EnrolmentRow], usual: Terms) -> Terms:
