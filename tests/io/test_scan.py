@@ -316,7 +316,7 @@ def test_range_images(folder):
     )
 
 
-@pytest.mark.parametrize(("suffix", "scale"), [(".glb", 0.001), (".obj", 1)])
+@pytest.mark.parametrize(("suffix", "scale"), [(".glb", 0.001), (".obj", 1), (".ply", 1)])
 def test_written_scans_read_back_here_and_in_trimesh(tmp_path, suffix, scale):
     path = tmp_path / f"my face{suffix}"
     write_scan(path, SQUARE)

@@ -14,7 +14,7 @@ from relit.errors import InputError
 from relit.io import limits
 from relit.io.colour import to_integers, to_unit_range
 from relit.io.files import PathLike, Upload, read_file, write_file
-from relit.io.icc import profile_to_srgb
+from relit.io.icc import primaries_to_srgb, profile_to_srgb
 from relit.io.raster import IMAGE, Raster, decode, from_pillow
 
 _WHITE_OF_12_BITS = 4095
@@ -132,6 +132,8 @@ def _develop(samples: Array, raster: Raster, name: str) -> Photo:
     is_grey = colour.ndim == 2 or (_is_grey(colour[::16, ::16]) and _is_grey(colour))
     if raster.profile:
         colour = profile_to_srgb(colour, raster.profile)
+    elif not is_grey:
+        colour = primaries_to_srgb(colour, raster.primaries)
     if is_grey:
         colour = cv2.cvtColor(colour if colour.ndim == 2 else colour[..., 1], cv2.COLOR_GRAY2RGB)
     pixels = np.require(colour, requirements=["C", "W", "E"])

@@ -7,8 +7,9 @@ colour, which Pillow would cut to 8 bits.
 import pkgutil
 import re
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -26,7 +27,7 @@ _DECODERS = {
     rb"\x89PNG": "PIL.PngImagePlugin:PngImageFile",
     rb"II[*+]\0|MM\0[*+]": "PIL.TiffImagePlugin:TiffImageFile",
     rb"RIFF....WEBP": "PIL.WebPImagePlugin:WebPImageFile",
-    rb"....ftypavi[fs]": "PIL.AvifImagePlugin:AvifImageFile",
+    rb"....ftyp(avi[fs]|m[is]f1.{4}(\w{4}){0,8}avi[fs])": "PIL.AvifImagePlugin:AvifImageFile",
     rb"....ftyp(hei|hev|mif|msf)": "pillow_heif:HeifImageFile",
     rb"P[1-6f]\s": "PIL.PpmImagePlugin:PpmImageFile",
     rb"BM": "PIL.BmpImagePlugin:BmpImageFile",
@@ -40,6 +41,9 @@ _JPEG_REDUCTIONS = {
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
 }
+_JPEG_MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])")
+_JPEG_FRAMES = bytes(set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC})
+_COLOUR_BOX, _AVIF_HEADER = re.compile(rb"colrnclx\0(.)", re.S), 65_536
 _PNM_WHITE = re.compile(rb"P[2356](?:(?:\s|#[^\n]*+)++(\d+)){3}")
 
 
@@ -47,7 +51,8 @@ _PNM_WHITE = re.compile(rb"P[2356](?:(?:\s|#[^\n]*+)++(\d+)){3}")
 class Raster:
     """Samples as stored: (H, W), or (H, W, C) as grey + alpha, RGB or RGBA.
 
-    `white` is the value of full brightness, where the file states one.
+    `white` is the value of full brightness, where the file states one. `primaries` is the code of
+    ITU-T H.273 by which HEIC and AVIF name a colour space without an ICC `profile`.
     """
 
     samples: Array
@@ -55,6 +60,7 @@ class Raster:
     profile: bytes | None = None
     white: int | None = None
     reduction: int = 1
+    primaries: int | None = None
 
     def upright(self) -> Array:
         """The samples with their EXIF orientation undone."""
@@ -81,19 +87,26 @@ def decode(
         raise InputError(
             f"{name} needs {error.name}, which this install leaves out. Save it as JPEG or PNG."
         ) from error
-    with refusing_damage(name), image_file(BytesIO(content)) as image:
-        _check_pixels(image, name, max_pixels)
-        if image.format == "JPEG" and image.mode != "CMYK":
-            return _decode_jpeg(image, content, max_side)
-        return _decode_deep(image, content) or from_pillow(image, name=name)
+    with refusing_damage(name):
+        if content.startswith(b"\xff") and (jpeg := _jpeg_header(content, name, max_pixels)):
+            with image_file(BytesIO(jpeg.small)) as image:
+                return _decode_jpeg(image, content, jpeg.longer_side, max_side)
+        with image_file(BytesIO(content)) as image:
+            _check_pixels(image.size, name, max_pixels or limits.MAX_PIXELS)
+            raster = _decode_deep(image, content) or from_pillow(image, name=name)
+            if image.format == "AVIF" and (box := _COLOUR_BOX.search(content, 0, _AVIF_HEADER)):
+                raster = replace(raster, primaries=box[1][0])
+            return raster
 
 
 def from_pillow(image: Image.Image, *, name: str) -> Raster:
     """Take the samples of a Pillow image in any mode."""
-    _check_pixels(image, name)
+    is_jpeg = image.format in ("JPEG", "MPO")
+    _check_pixels(image.size, name, limits.MAX_JPEG_PIXELS if is_jpeg else limits.MAX_PIXELS)
     with refusing_damage(name):
         image.load()
         orientation, profile = _orientation(image), image.info.get("icc_profile")
+        primaries = image.info.get("nclx_profile", {}).get("color_primaries")
         if image.mode == "CMYK":
             image, profile = inks_to_srgb(image, profile), None
         elif not image.mode.startswith(("I", "F")):
@@ -101,11 +114,34 @@ def from_pillow(image: Image.Image, *, name: str) -> Raster:
             mode += "A" if image.has_transparency_data else ""
             image = image if image.mode == mode else image.convert(mode)
         samples = np.array(image)
-    return Raster(samples.astype(samples.dtype.newbyteorder("="), copy=False), orientation, profile)
+    samples = samples.astype(samples.dtype.newbyteorder("="), copy=False)
+    return Raster(samples, orientation, profile, primaries=primaries)
 
 
-def _decode_jpeg(image: Image.Image, content: bytes, max_side: int | None) -> Raster:
-    side = max(image.size)
+class _JpegHeader(NamedTuple):
+    """`small` states a size of one pixel: Pillow reads the metadata, and has a lower limit."""
+
+    longer_side: int
+    small: bytes
+
+
+def _jpeg_header(content: bytes, name: str, max_pixels: int | None) -> _JpegHeader | None:
+    """None for CMYK, which Pillow decodes."""
+    position, frame = 2, 0
+    while (marker := _JPEG_MARKER.search(content, position)) and marker[1] != b"\xda":
+        if marker[1] in _JPEG_FRAMES:
+            frame = marker.end() + 3
+        position = marker.end() + int.from_bytes(content[marker.end() : marker.end() + 2])
+    if not (frame and marker):
+        raise OSError("its header is incomplete")
+    height, width, channels = struct.unpack_from(">HHB", content, frame)
+    limit = limits.MAX_PIXELS if channels == 4 else limits.MAX_JPEG_PIXELS
+    _check_pixels((width, height), name, max_pixels or limit)
+    small = content[:frame] + b"\0\1\0\1" + content[frame + 4 : marker.end() + 256]
+    return None if channels == 4 else _JpegHeader(max(height, width), small)
+
+
+def _decode_jpeg(image: Image.Image, content: bytes, side: int, max_side: int | None) -> Raster:
     reduction = next((n for n in (8, 4, 2) if max_side and side >= n * max_side), 1)
     colour = cv2.IMREAD_GRAYSCALE if image.mode == "L" else cv2.IMREAD_COLOR_RGB
     samples = _opencv(content, colour | _JPEG_REDUCTIONS[reduction] | cv2.IMREAD_IGNORE_ORIENTATION)
@@ -153,9 +189,6 @@ def _orientation(image: Image.Image) -> int:
         return 1  # Damaged metadata leaves the pixels usable.
 
 
-def _check_pixels(image: Image.Image, name: str, max_pixels: int | None = None) -> None:
-    limit = limits.MAX_JPEG_PIXELS if image.format in ("JPEG", "MPO") else limits.MAX_PIXELS
-    limits.check_count(max(image.size), limit=limits.MAX_SIDE, what="pixels on a side", name=name)
-    limits.check_count(
-        image.width * image.height, limit=max_pixels or limit, what="pixels", name=name
-    )
+def _check_pixels(size: tuple[int, int], name: str, limit: int) -> None:
+    limits.check_count(max(size), limit=limits.MAX_SIDE, what="pixels on a side", name=name)
+    limits.check_count(size[0] * size[1], limit=limit, what="pixels", name=name)

@@ -14,7 +14,8 @@ from relit.errors import InputError, Option
 from relit.io import files, limits
 from relit.io.files import PathLike
 from relit.io.meshes import gltf, grid, obj, plain, ply, vrml, writers
-from relit.io.meshes.links import Links
+from relit.io.meshes.bundle import scan_in_zip
+from relit.io.meshes.links import Links, content_of, folder_of
 from relit.io.meshes.part import Part, check_indices, check_size
 from relit.io.meshes.textures import dress, undress
 from relit.io.photo import PhotoLike, read_texture, write_photo
@@ -34,6 +35,14 @@ _READERS: dict[str, Callable[[bytes, Links], list[Part]]] = {
     ".abs": grid.read_abs,
     ".bnt": grid.read_bnt,
 }
+_UNREAD = (
+    ".usdz", ".usd", ".usda", ".usdc", ".fbx", ".dae", ".blend", ".3ds", ".3mf", ".x3d", ".abc",
+    ".pcd", ".e57", ".las", ".laz", ".splat", ".spz",
+)  # fmt: skip
+"""3D formats that are known as such, so that a message can say what to export instead."""
+_FORMATS = (*_READERS, *_UNREAD)
+# Points further from the origin than this many times their own extent need double precision.
+_FARTHEST_IN_SINGLE = 100
 _GLB = files.FileKind("a GLB file", b"glTF")
 _OBJ = files.FileKind("an OBJ file", rb"(\s|#[^\n]*+)*+((mtllib|usemtl|o|g|v) )")
 _MATERIAL = files.FileKind("a material file", rb"(\s|#[^\n]*+)*+newmtl ")
@@ -50,7 +59,8 @@ class Scan:
     """A mesh or point cloud. It has `colours`, or `uv` and `texture`, or is a bare shape.
 
     Attributes:
-        vertices: Finite float32 (V, 3), in the file's own units and orientation.
+        vertices: Finite (V, 3), in the file's own units and orientation: float32, or float64 if
+            they lie far from the origin, as map coordinates do.
         triangles: int32 (T, 3), in the file's own winding; empty for a point cloud.
         colours: float32 (V, 3) sRGB from 0 to 1.
         uv: float32 (V, 2) from 0 to 1, with the origin at the texture's top left corner.
@@ -70,13 +80,13 @@ class Scan:
 
 def is_scan(path: PathLike) -> bool:
     """Tell by its suffix whether a file is a scan."""
-    return "." in (name := Path(path).name) and _format(name) in _READERS
+    return "." in (name := Path(path).name) and _format(name) in (*_FORMATS, ".zip")
 
 
 def read_scan(
     path: PathLike, *, texture: PhotoLike | None = None, shape_only: bool = False
 ) -> Scan:
-    """Read a scan with its colours or textures.
+    """Read a scan with its colours or textures, or a zip file of them.
 
     `texture` replaces the file's own, and `shape_only` leaves all appearance out. A file that
     expects a texture and lacks it is refused.
@@ -141,9 +151,17 @@ def _format(name: str) -> str:
 def _read(
     content: bytes, suffix: str, links: Links, texture: PhotoLike | None, shape_only: bool
 ) -> Scan:
-    name, reader = links.name, _READERS.get(_format(suffix))
-    if reader is None:
-        raise InputError(f"{name} is not in a format that relit reads: {', '.join(_READERS)}.")
+    name, suffix = links.name, _format(suffix)
+    if suffix == ".zip":
+        with files.refusing_damage(name):
+            member = scan_in_zip(content, name, _FORMATS, _format)
+            content = content_of(member)
+        inside = Links(f"{member.name} in {name}", folder_of(member))
+        return _read(content, member.name, inside, texture, shape_only)
+    if (reader := _READERS.get(suffix)) is None:
+        raise InputError(
+            f"{name} is not in a format that relit reads. Export it as GLB, OBJ or PLY."
+        )
     if shape_only and texture is not None:
         raise InputError(
             "Give either ", Option("texture"), " or ", Option("shape_only"), ", not both."
@@ -180,13 +198,31 @@ def _finite(part: Part) -> Part:
     check_indices(part.triangles, len(part.vertices))
     part = replace(
         part,
-        vertices=part.vertices.astype(np.float32),
-        colours=None if part.colours is None else np.nan_to_num(part.colours, posinf=1, neginf=0),
+        colours=None if part.colours is None else _with_gaps_filled(part.colours),
         uv=None if part.uv is None else np.nan_to_num(part.uv, posinf=0, neginf=0),
     )
-    kept: Any = np.isfinite(part.vertices).all(axis=1)
-    triangles = part.triangles if kept.all() else part.triangles[kept[part.triangles].all(axis=1)]
+    finite: Any = np.isfinite(part.vertices.astype(np.float32, copy=False))
+    if finite.all():
+        return part
+    kept = finite.all(axis=1)
+    triangles = part.triangles[kept[part.triangles].all(axis=1)]
     return part.select(kept, (np.cumsum(kept, dtype=np.int32) - 1)[triangles])
+
+
+def _with_gaps_filled(colours: Array) -> Array:
+    """A vertex with no colour takes the scan's usual one, which shows least."""
+    if np.isfinite(colours).all():
+        return colours
+    known = np.isfinite(colours).all(axis=1)
+    return np.where(known[:, None], colours, np.median(colours[known], 0) if known.any() else 0)
+
+
+def _precise_enough(vertices: Array) -> Array:
+    some = vertices[:: len(vertices) // 5000 + 1]
+    middle = np.median(some, axis=0)
+    extent = np.median(np.abs(some - middle).max(axis=1))
+    is_far = np.abs(middle).max() > _FARTHEST_IN_SINGLE * extent
+    return np.ascontiguousarray(vertices, np.float64 if is_far else np.float32)
 
 
 def _join(parts: list[Part], texture: Array | None, name: str) -> Scan:
@@ -199,7 +235,7 @@ def _join(parts: list[Part], texture: Array | None, name: str) -> Scan:
     check_size(starts[-1], sum(len(part.triangles) for part in parts), name=name)
     triangles = [part.triangles + start for part, start in zip(parts, starts[:-1], strict=True)]
     return Scan(
-        vertices=joined([part.vertices for part in parts]),
+        vertices=_precise_enough(np.concatenate([part.vertices for part in parts])),
         triangles=np.ascontiguousarray(np.concatenate(triangles), np.int32),
         colours=joined([part.colours for part in parts]),
         uv=joined([part.uv for part in parts]),

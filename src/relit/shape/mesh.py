@@ -106,7 +106,8 @@ def _as_surfels(scan: Scan) -> Scan:
     plane = np.linalg.eigh(around.transpose(0, 2, 1) @ around)[1][:, :, 1:]
     radius = 1.1 * np.minimum(distances[:, -1], 3 * np.median(distances[:, -1]))
     spokes = unit(np.array([[0, 1], [-0.866, -0.5], [0.866, -0.5]])) @ plane.transpose(0, 2, 1)
-    vertices = floats(points[:, None] + spokes * radius[:, None, None]).reshape(-1, 3)
+    corners = points[:, None] + spokes * radius[:, None, None]
+    vertices = corners.reshape(-1, 3).astype(points.dtype)
     triangles = np.arange(len(vertices), dtype=np.int32).reshape(-1, 3)
 
     def spread(values: Array | None) -> Array | None:

@@ -64,13 +64,18 @@ class _File:
     def array(self, index: int) -> Array:
         """The (N, width) values of an accessor."""
         accessor = self.document["accessors"][index]
-        if "sparse" in accessor:
-            raise ValueError("it has a sparse accessor")
         dtype, width = np.dtype(_COMPONENTS[accessor["componentType"]]), _WIDTHS[accessor["type"]]
-        view = self.document["bufferViews"][accessor["bufferView"]]
-        strides = max(view.get("byteStride", 0), width * dtype.itemsize), dtype.itemsize
-        shape, start = (accessor["count"], width), accessor.get("byteOffset", 0)
-        values: Array = np.ndarray(shape, dtype, self._view(view), start, strides)
+        shape = accessor["count"], width
+        limits.check_count(
+            shape[0], limit=3 * limits.MAX_TRIANGLES, what="values", name=self.links.name
+        )
+        is_stored = "bufferView" in accessor
+        values = self._stored(accessor, dtype, shape) if is_stored else np.zeros(shape, dtype)
+        if sparse := accessor.get("sparse"):
+            kind = np.dtype(_COMPONENTS[sparse["indices"]["componentType"]])
+            rows = self._stored(sparse["indices"], kind, (sparse["count"], 1))[:, 0]
+            values = values.copy()
+            values[rows] = self._stored(sparse["values"], dtype, (len(rows), width))
         return values / np.iinfo(dtype).max if accessor.get("normalized") else values
 
     def image(self, index: int) -> str | Array:
@@ -89,6 +94,11 @@ class _File:
                 self._pixels, limit=limits.MAX_ATLAS_PIXELS, what="texture pixels", name=name
             )
         return self._images[index]
+
+    def _stored(self, place: _Json, dtype: np.dtype, shape: tuple[int, int]) -> Array:
+        view = self.document["bufferViews"][place["bufferView"]]
+        strides = max(view.get("byteStride", 0), shape[1] * dtype.itemsize), dtype.itemsize
+        return np.ndarray(shape, dtype, self._view(view), place.get("byteOffset", 0), strides)
 
     def _view(self, view: _Json) -> memoryview:
         index, start = view["buffer"], view.get("byteOffset", 0)

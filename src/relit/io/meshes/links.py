@@ -1,12 +1,16 @@
 """The files that a scan names: materials, textures and buffers."""
 
 import unicodedata
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
+from typing import TypeAlias
 from urllib.parse import unquote
 
 from relit.io import limits
 from relit.io.files import read_file
+
+Place: TypeAlias = Path | zipfile.Path
 
 
 @dataclass(frozen=True)
@@ -15,15 +19,15 @@ class Links:
 
     Attributes:
         name: What to call the scan in a message.
-        folder: Where its files are. None, for an upload, means that no file is ever read.
+        folder: Where its files are, on disk or in a zip file. With None, none is ever read.
         wants_textures: False when the file's own textures will not be used.
     """
 
     name: str
-    folder: Path | None
+    folder: Place | None
     wants_textures: bool = True
 
-    def find(self, link: str) -> Path | None:
+    def find(self, link: str) -> Place | None:
         """Find a linked file in any letter case, with either slash, or moved beside the scan.
 
         Of an absolute path or a URL, only the last name is used.
@@ -41,7 +45,7 @@ class Links:
     def read(self, link: str) -> bytes | None:
         """The content of a linked file, or None if it cannot be found."""
         path = self.find(link)
-        return None if path is None else read_file(path, limit=limits.MAX_SCAN_BYTES)
+        return None if path is None else content_of(path)
 
     @staticmethod
     def text(name: bytes) -> str:
@@ -49,13 +53,29 @@ class Links:
         return name.strip(b'\0\t\r\n "').decode(errors="replace")
 
 
-def _follow(path: Path, steps: tuple[str, ...]) -> Path | None:
+def content_of(place: Place) -> bytes:
+    if isinstance(place, Path):
+        return read_file(place, limit=limits.MAX_SCAN_BYTES)
+    with place.open("rb") as file:
+        # Asked for everything, zipfile would unpack past the stated size before it noticed.
+        return file.read(place.root.getinfo(place.at).file_size + 1)
+
+
+def folder_of(member: zipfile.Path) -> zipfile.Path:
+    """Unlike `parent`, this never leaves the zip file."""
+    return zipfile.Path(member.root) / member.at.rstrip("/").rpartition("/")[0]
+
+
+def _follow(path: Place, steps: tuple[str, ...]) -> Place | None:
     try:
         for step in steps:
-            if (path / step).exists():
+            if step == ".." and isinstance(path, zipfile.Path):
+                path = folder_of(path)
+            elif (path / step).exists():
                 path /= step
             else:
-                path = min(entry for entry in path.iterdir() if _fold(entry.name) == _fold(step))
+                alike = (each.name for each in path.iterdir() if _fold(each.name) == _fold(step))
+                path /= min(alike)
         return path if path.is_file() else None
     except (OSError, ValueError):
         return None

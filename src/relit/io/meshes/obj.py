@@ -5,7 +5,6 @@ wherever its normals differ.
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
@@ -14,9 +13,10 @@ import numpy as np
 from relit.arrays import Array
 from relit.io import limits
 from relit.io.meshes.links import Links
-from relit.io.meshes.part import Part, check_size, flip_v, numbers, triangulate, unit_colours
+from relit.io.meshes.part import Part, check_size, flip_v, numbers, unit_colours
+from relit.io.meshes.polygons import triangulate
+from relit.io.meshes.text import in_batches, table_of, words_per_line
 
-_BATCH_LINES = 20_000
 _MAP_OPTIONS = re.compile(rb"^(?:-(?:imfchan\s+\w|\w+(?:\s+(?:[-+.\d]+|on|off))+)\s+)*")
 
 
@@ -24,22 +24,24 @@ def read_obj(content: bytes, links: Links) -> list[Part]:
     """Read polygons or bare points, with vertex colours or any number of materials."""
     check_size(content.count(b"\nv "), content.count(b"\nf "), name=links.name)
     text = _tidy(content)
-    positions = _table(_statements(b"v", text), width=3)
-    colours = unit_colours(positions[:, 3:6]) if positions.shape[1] >= 6 else None
+    positions = table_of(_statements(b"v", text), width=3, most=6)
+    colours = unit_colours(positions[:, 3:6]) if positions.shape[1] == 6 else None
     points = Part(positions[:, :3], colours=colours)
     if b"\nf " not in text:
         return [points]
 
-    sizes, corners = _in_batches(_corners, _statements(b"f", text))
+    sizes, corners = in_batches(_corners, _statements(b"f", text))
     if sizes[-1] < 3:
         raise ValueError("its last face is incomplete")
     if (corners < 0).any():
         corners = _resolve_relative(corners, sizes, text)
-    fans, polygon = triangulate(sizes)
+    fans, polygon = triangulate(points.vertices, corners[:, 0] - 1, sizes)
     check_size(len(positions), len(fans), name=links.name)
     triangles, uv_indices = corners[fans, 0] - 1, corners[fans, 1] - 1
     del corners, fans
-    uv = flip_v(_table(_statements(b"vt", text), width=2))
+    uv = flip_v(table_of(_statements(b"vt", text) if links.wants_textures else [], width=2, most=2))
+    if not len(uv):  # Some exporters number texture coordinates that they never wrote.
+        uv_indices[:] = -1
     textures, face_texture = _face_textures(text, links)
 
     parts = []
@@ -62,42 +64,13 @@ def _statements(keyword: bytes, text: bytes) -> list[bytes]:
     return re.findall(rb"\n" + keyword + rb" ([^\n#]*)", text)
 
 
-def _in_batches(parse: Callable[[bytes], tuple[Array, Array]], lines: list[bytes]) -> list[Array]:
-    """Parse lines a batch at a time, which keeps the working arrays small."""
-    starts = range(0, len(lines), _BATCH_LINES)
-    batches = [parse(b"\n".join(lines[start : start + _BATCH_LINES])) for start in starts]
-    return [np.concatenate(arrays) for arrays in zip(*batches, strict=True)]
-
-
-def _table(lines: list[bytes], *, width: int) -> Array:
-    """The columns that all lines have, which must be at least `width`."""
-    if not lines:
-        return np.empty((0, width))
-    sizes, values = _in_batches(_coordinates, lines)
-    if sizes.min() < width:
-        raise ValueError(f"a line has fewer than {width} coordinates")
-    return values[(np.cumsum(sizes) - sizes)[:, None] + np.arange(sizes.min())]
-
-
-def _coordinates(text: bytes) -> tuple[Array, Array]:
-    """How many numbers each line has, and all of them."""
-    return _words_per_line(text), numbers(text.replace(b",", b"."), np.float32)
-
-
-def _words_per_line(text: bytes) -> Array:
-    characters = np.frombuffer(b"\n" + text + b"\n", np.uint8)
-    is_space = characters <= ord(" ")
-    words = np.flatnonzero(is_space[:-1] & ~is_space[1:])
-    return np.diff(np.searchsorted(words, np.flatnonzero(characters == ord("\n"))))
-
-
 def _corners(text: bytes) -> tuple[Array, Array]:
     """Each polygon's size, and (N, 2) vertex and uv numbers of all corners; 0 is no uv."""
     text = text.replace(b"//", b"/0/")
-    sizes = _words_per_line(text)
+    sizes = words_per_line(text)
     # Put each corner on a line of its own, so that its fields can be counted like words.
     text = text.translate(bytes.maketrans(b" /", b"\n "))
-    values, fields = numbers(text, np.int64), _words_per_line(text)
+    values, fields = numbers(text, np.int64), words_per_line(text)
     fields = fields[fields > 0]
     first = np.cumsum(fields) - fields
     uv = np.where(fields > 1, values.take(first + 1, mode="clip"), 0)

@@ -19,7 +19,7 @@ class Part:
     Attributes:
         vertices: (V, 3).
         triangles: (T, 3) indices, empty for points.
-        colours: (V, 3) sRGB from 0 to 1, or None.
+        colours: (V, 3) sRGB from 0 to 1 and NaN where a vertex has none, or None.
         uv: (V, 2) with the origin at the top left, or None.
         texture: The name of an image file, or the uint8 (H, W, 3) pixels that the file holds.
         uv_is_implied: Whether `uv` comes from a range image's grid and promises no texture.
@@ -87,24 +87,17 @@ def numbers(text: bytes, dtype: type = np.float64) -> Array:
     return np.fromstring(text.strip(), dtype, sep=" ")
 
 
-def triangulate(sizes: Array) -> tuple[Array, Array]:
-    """Cut polygons of the given sizes into fans.
-
-    Returns (T, 3) positions in the polygons' joined corners, and each triangle's polygon.
-    """
-    counts = np.maximum(sizes - 2, 0)
-    polygon = np.repeat(np.arange(len(sizes)), counts)
-    first = (np.cumsum(sizes) - sizes)[polygon]
-    second = first + 1 + np.arange(len(polygon)) - (np.cumsum(counts) - counts)[polygon]
-    return np.stack([first, second, second + 1], axis=1), polygon
-
-
 def flip_v(uv: Array) -> Array:
     """Move the origin of (N, 2) coordinates between the top and the bottom left corner."""
     return np.stack([uv[:, 0], 1 - uv[:, 1]], axis=1)
 
 
 def unit_colours(colours: Array) -> Array:
-    """Scale (N, 3) colours that a file gives up to 1, 255 or 65,535 to run from 0 to 1."""
-    brightest = colours.max(initial=0)
-    return colours / (1.0 if brightest < 1.5 else 255.0 if brightest < 256 else 65535.0)
+    """Scale (N, 3) colours that a file gives up to 1, 255 or 65,535 to run from 0 to 1.
+
+    Most of the lit vertices decide which, so that one wild value spoils no other.
+    """
+    peaks = colours[:: len(colours) // 10_000 + 1].max(axis=1)
+    peaks = peaks[peaks > 0]
+    usual = np.quantile(peaks, 0.75, method="lower") if peaks.size else 0
+    return colours / np.float32(1 if usual < 1.5 else 255 if usual < 256 else 65535)

@@ -1,4 +1,4 @@
-"""Formats with no textures: STL and OFF through trimesh, and points as text."""
+"""Formats with no textures: STL through trimesh, OFF, and points as text."""
 
 import re
 from io import BytesIO
@@ -7,6 +7,8 @@ import numpy as np
 
 from relit.io.meshes.links import Links
 from relit.io.meshes.part import Part, check_size, numbers, unit_colours
+from relit.io.meshes.polygons import triangulate
+from relit.io.meshes.text import numbers_by_line, table_of
 
 
 def read_stl(content: bytes, links: Links) -> list[Part]:
@@ -14,9 +16,10 @@ def read_stl(content: bytes, links: Links) -> list[Part]:
     from trimesh.exchange import stl
 
     count = int.from_bytes(content[80:84], "little")
-    if len(content) == 84 + 50 * count:
+    # In a text file, those bytes would count more triangles than any file holds.
+    if 84 < (end := 84 + 50 * count) <= len(content):
         check_size(0, count, name=links.name)
-        loaded = stl.load_stl_binary(BytesIO(content))
+        loaded = stl.load_stl_binary(BytesIO(content[:end]))
     elif b"endsolid" in content[-1000:].lower():
         loaded = stl.load_stl_ascii(BytesIO(content.decode("ascii", "ignore").encode()))
     else:
@@ -31,14 +34,26 @@ def read_stl(content: bytes, links: Links) -> list[Part]:
 
 def read_off(content: bytes, links: Links) -> list[Part]:
     """Read the shape in an OFF file."""
-    from trimesh.exchange import off
-
-    if counts := re.search(rb"OFF\s+(\d+)\s+(\d+)", content[:1000]):
-        check_size(int(counts[1]), int(counts[2]), name=links.name)
-    loaded = off.load_off(BytesIO(content.decode("ascii", "ignore").encode()))
-    if counts and len(loaded["faces"]) < int(counts[2]):
+    header = re.search(rb"OFF\s*(\d+)\s+(\d+).*", text := re.sub(rb"#.*", b"", content))
+    if header is None:
+        raise ValueError("it has no OFF header")
+    vertex_count, face_count = int(header[1]), int(header[2])
+    check_size(vertex_count, face_count, name=links.name)
+    lines = [line for line in text[header.end() :].splitlines() if line.strip()]
+    if len(lines) < vertex_count + face_count:
         raise ValueError("it ends before its last face")
-    return [Part(loaded["vertices"], np.asarray(loaded["faces"], np.int64).reshape(-1, 3))]
+    vertices = table_of(lines[:vertex_count], width=3, most=3)
+    if not face_count:
+        return [Part(vertices)]
+    # A face is its size, its corners, and perhaps a colour.
+    counts, values = numbers_by_line(lines[vertex_count : vertex_count + face_count])
+    starts = np.cumsum(counts) - counts
+    sizes = values[starts].astype(np.int64)
+    if ((sizes < 0) | (sizes >= counts)).any():
+        raise ValueError("a face is incomplete")
+    places = np.arange(sizes.sum()) + np.repeat(starts + 1 - (np.cumsum(sizes) - sizes), sizes)
+    corners = values[places].astype(np.int64)
+    return [Part(vertices, corners[triangulate(vertices, corners, sizes)[0]])]
 
 
 def read_points(content: bytes, links: Links) -> list[Part]:

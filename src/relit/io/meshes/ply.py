@@ -19,9 +19,9 @@ from relit.io.meshes.part import (
     check_size,
     flip_v,
     numbers,
-    triangulate,
     unit_colours,
 )
+from relit.io.meshes.polygons import triangulate
 
 _TYPES = {
     "char": "b", "uchar": "B", "short": "h", "ushort": "H",
@@ -30,6 +30,8 @@ _TYPES = {
     "int32": "i", "uint32": "I", "int64": "q", "uint64": "Q", "float32": "f", "float64": "d",
 }  # fmt: skip
 _COLOUR_NAMES = ("red green blue", "diffuse_red diffuse_green diffuse_blue", "r g b")
+_CONSTANT_HARMONIC = 0.5 / np.sqrt(np.pi)
+_FAINTEST_SPLAT_LOGIT = -2.0
 _UV_NAMES = ("s t", "u v", "texture_u texture_v", "texture_s texture_t")
 
 
@@ -61,10 +63,10 @@ def read_ply(content: bytes, links: Links) -> list[Part]:
         texture=names[0] if names else None,
     )
     if not face:
-        return [part]
+        return [_as_splats(part, vertex)]
 
     key = "vertex_indices" if "vertex_indices" in face else "vertex_index"
-    fans, polygon = triangulate(face[f"{key} sizes"].astype(np.int64))
+    fans, polygon = triangulate(vertices, face[key], face[f"{key} sizes"].astype(np.int64))
     part = replace(part, triangles=face[key].astype(np.int64)[fans])
     check_indices(part.triangles, len(vertices))
     if colours is None and (face_colours := _columns(face, _COLOUR_NAMES)) is not None:
@@ -87,6 +89,16 @@ def read_ply(content: bytes, links: Links) -> list[Part]:
         ).with_corner_uv(corner_uv, fans[material == number])
         for number in np.unique(material)
     ]
+
+
+def _as_splats(part: Part, vertex: dict[str, Array]) -> Part:
+    """Gaussian splats as their centres in their base colour, without the nearly transparent."""
+    if (harmonics := _columns(vertex, ("f_dc_0 f_dc_1 f_dc_2",))) is None:
+        return part
+    part = replace(part, colours=0.5 + _CONSTANT_HARMONIC * harmonics)
+    if "opacity" not in vertex:
+        return part
+    return part.select(vertex["opacity"] > _FAINTEST_SPLAT_LOGIT, part.triangles)
 
 
 def _columns(element: dict[str, Array], choices: tuple[str, ...]) -> Array | None:

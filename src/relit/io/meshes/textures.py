@@ -9,7 +9,7 @@ from relit.errors import InputError, Message, Option
 from relit.io import limits
 from relit.io.colour import to_integers
 from relit.io.meshes.atlas import is_upside_down, pack, wrap
-from relit.io.meshes.links import Links
+from relit.io.meshes.links import Links, content_of
 from relit.io.meshes.part import Part, flip_v
 from relit.io.photo import read_texture
 
@@ -86,7 +86,7 @@ def _load(parts: list[Part], links: Links) -> list[Part]:
             raise InputError(
                 f"{links.name} needs the texture {link!r}, which is missing. ", _CHOICES
             )
-        images[link] = read_texture(path)
+        images[link] = read_texture(content_of(path), name=f"{links.name}'s texture {link!r}")
         pixels = sum(image.size // 3 for image in images.values())
         limits.check_count(
             pixels, limit=limits.MAX_ATLAS_PIXELS, what="texture pixels", name=links.name

@@ -10,7 +10,8 @@ import numpy as np
 from relit.arrays import Array
 from relit.io import limits
 from relit.io.meshes.links import Links
-from relit.io.meshes.part import Part, check_indices, check_size, flip_v, numbers, triangulate
+from relit.io.meshes.part import Part, check_indices, check_size, flip_v, numbers
+from relit.io.meshes.polygons import triangulate
 from relit.io.meshes.transforms import placement
 
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
@@ -137,7 +138,7 @@ def _read_geometry(node: _Node, state: dict[str, Any], links: Links) -> Part:
 
     order = node.numbers("coordIndex").astype(np.int64)
     ends = np.flatnonzero(np.append(order, -1) < 0)
-    fans, polygon = triangulate(np.diff(ends, prepend=-1) - 1)
+    fans, polygon = triangulate(points, order[order >= 0], np.diff(ends, prepend=-1) - 1)
     corners = np.flatnonzero(order >= 0)[fans]
 
     def indices(*names: str) -> Array:
