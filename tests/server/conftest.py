@@ -14,7 +14,7 @@ from relit.server.app import create_app
 from relit.server.listener import Listener
 from relit.server.pool import Pool
 from relit.server.settings import Settings
-from relit.server.tokens import Role, Tokens
+from relit.server.tokens import Role, TokenFiles
 
 
 @dataclass
@@ -27,6 +27,10 @@ class Service:
     admin: httpx.Client
     door: httpx.Client
     stranger: httpx.Client
+
+    def named(self, name, *rights, live=False):
+        """Make a named token, and return the headers that send it."""
+        return {"Authorization": f"Bearer {self.gallery.tokens.add(name, rights, live=live)}"}
 
     def announce(self, size, role=Role.ADMIN):
         """Send the head of an upload and none of its body, and return the connection."""
@@ -42,7 +46,7 @@ class Service:
 
 @contextmanager
 def serving(pool, **settings):
-    listener, tokens = Listener(port=0), Tokens(pool.gallery.path)
+    listener, tokens = Listener(port=0), TokenFiles(pool.gallery.path)
     server = listener.server(create_app(pool, tokens, Settings(**settings)))
     with listener.open() as listening, ExitStack() as stack:
         url = listener.url(listening)
@@ -79,9 +83,11 @@ def shared_service(pool):
 
 @pytest.fixture
 def service(shared_service, people):
-    """Afterwards its gallery holds the same two people again."""
+    """Afterwards its gallery holds the same two people again, and no named token."""
     yield shared_service
     gallery = shared_service.gallery
+    for token in gallery.tokens.list():
+        gallery.tokens.revoke(token.name)
     present = {entry.subject for entry in gallery.list()}
     for subject in present - people.keys():
         gallery.remove(subject)
@@ -97,7 +103,8 @@ def photos(portraits, renders):
     from relit.io.photo import encode_png, read_photo
 
     files = {name: path.read_bytes() for name, path in portraits.items()}
-    both = np.hstack([read_photo(each).pixels[:400, 80:400] for each in files.values()])
+    eileen, grace = (read_photo(each).pixels for each in files.values())
+    both = np.hstack([eileen[:256, 80:400], grace[::2, ::2][:256]])  # Alike in size.
     return files | {
         "turned": renders["eileen"].read_bytes(),
         "both": encode_png(both),
@@ -108,10 +115,10 @@ def photos(portraits, renders):
 
 @pytest.fixture
 def send(photos):
-    """`send(client, "verify", "grace", subject=...)` posts one of `photos` with form fields."""
+    """`send(client, "verify", "grace", subject=...)` posts some of `photos` with form fields."""
 
-    def post(client, route, photo, **fields):
-        files = {"photo": ("photo.png", photos.get(photo, photo))}
-        return client.post(f"/v1/{route}", data=fields, files=files)
+    def post(client, route, *sent, headers=None, **fields):
+        files = [("photo", ("photo.png", photos.get(each, each))) for each in sent]
+        return client.post(f"/v1/{route}", data=fields, files=files, headers=headers)
 
     return post

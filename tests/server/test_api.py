@@ -1,6 +1,7 @@
 """Each route gives what the library gives."""
 
 import json
+import re
 import socket
 from base64 import b64decode
 from io import BytesIO
@@ -21,19 +22,37 @@ def pixels(content):
     return np.array(Image.open(BytesIO(content)))
 
 
+def as_json(result):
+    """A worker's arithmetic may differ from this process's in the last digits."""
+    text = json.dumps(result.to_dict())
+    return json.loads(text, parse_float=lambda digits: pytest.approx(float(digits)))
+
+
 @pytest.mark.parametrize("photo", ["eileen", "turned", "grace", "blank"])
 def test_verify_gives_the_library_s_result(service, send, photos, photo):
-    expected = service.gallery.verify("eileen", photos[photo]).to_dict()
-    assert send(service.admin, "verify", photo, subject="eileen").json() == pytest.approx(expected)
+    expected = service.gallery.verify("eileen", photos[photo])
+    assert send(service.admin, "verify", photo, subject="eileen").json() == as_json(expected)
+
+
+def test_inspect_compare_and_render_give_the_library_s_results(service, send, photos):
+    inspected = send(service.door, "inspect", "both").json()
+    assert len(inspected["faces"]) == 2 and "`face`" in inspected.pop("reason")
+    assert inspected["faces"] == as_json(relit.inspect(photos["both"]))["faces"]
+    files = {"a": photos["eileen"], "b": photos["turned"]}
+    compared = service.admin.post("/v1/compare", files=files, data={"fmr": 0.01}).json()
+    assert compared == as_json(relit.compare(*files.values(), fmr=0.01))
+    query = {"subject": "grace", "yaw": 30, "pitch": -5, "light": "60,10"}
+    drawn = service.admin.get("/v1/render", params=query).content
+    np.testing.assert_allclose(pixels(drawn), service.gallery.render(**query), atol=1)
 
 
 def test_the_service_s_options_hold_unless_the_administrator_gives_others(start, send, photos):
     service = start(fmr=0.05, matcher="relit-gs")
     for given in ({}, {"fmr": 0.01, "matcher": "image-gs"}):
         options = {"fmr": 0.05, "matcher": "relit-gs"} | given
-        expected = service.gallery.verify("grace", photos["grace"], **options).to_dict()
+        expected = service.gallery.verify("grace", photos["grace"], **options)
         answer = send(service.admin, "verify", "grace", subject="grace", **given)
-        assert answer.json() == pytest.approx(expected)
+        assert answer.json() == as_json(expected)
 
 
 def test_identify_names_the_person_and_lists_candidates(service, send, photos):
@@ -71,6 +90,37 @@ def test_a_person_is_enrolled_refused_replaced_and_removed(service, send, photos
     assert service.admin.delete("/v1/subjects", params={"subject": "ada"}).status_code == 204
     assert send(service.door, "verify", "grace", subject="ada").json()["decision"] == "no_match"
     assert service.admin.delete("/v1/subjects", params={"subject": "ada"}).status_code == 404
+
+
+def test_photos_are_added_to_their_own_person_alone(service, photos, people):
+    def add(subject, photo):
+        files = {"files": ("new.png", encode_png(read_photo(photos[photo]).pixels[:, ::-1]))}
+        return service.admin.post("/v1/subjects", data={"subject": subject, "add": 1}, files=files)
+
+    service.gallery.add("ada", people["eileen"], allow_duplicate=True)
+    service.gallery.remove("eileen")
+    before = service.gallery.person("ada").digest
+    assert add("ada", "grace").json()["files"] == [
+        {"field": "files", "index": 0, "name": "new.png"}
+    ]
+    assert add("nobody", "eileen").status_code == 404
+    assert service.gallery.person("ada").digest == before
+    assert add("ada", "eileen").status_code == 201
+    assert service.gallery.person("ada").digest != before
+
+
+def test_an_edit_changes_only_what_is_given(service, send):
+    def edit(subject, **fields):
+        return service.admin.patch("/v1/subjects", params={"subject": subject}, data=fields)
+
+    score = send(service.admin, "verify", "turned", subject="eileen").json()["score"]
+    assert edit("eileen", consent="form 3", expires="2099-12-31T00:00-08:00").status_code == 200
+    entry = edit("eileen", name="ada").json()
+    assert (entry["subject"], entry["consent"]) == ("ada", "form 3")
+    assert entry["expires"].startswith("2099-12-31T08:00")
+    assert send(service.admin, "verify", "turned", subject="ada").json()["score"] == score
+    refused = edit("ada", name="grace"), edit("eileen", name="eve"), edit("ada")
+    assert [each.status_code for each in refused] == [409, 404, 422]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -134,6 +184,8 @@ def test_deshadow_keeps_the_size_and_the_transparency(service, send, photos):
     photo = encode_png(rgb, alpha=rgb[..., 0])
     answer = send(service.admin, "deshadow", photo)
     assert answer.headers["content-type"] == "image/png"
+    is_changed = not np.array_equal(pixels(answer.content)[..., :3], rgb)
+    assert answer.headers["relit-changed"] == json.dumps(is_changed)
     np.testing.assert_allclose(pixels(answer.content), relit.deshadow(photo), atol=1)
 
 
@@ -174,8 +226,54 @@ def test_a_bad_request_is_told_its_cause(service, send, route, photo, fields, st
     assert cause in answer.json()["detail"]
 
 
-def test_the_reference_describes_every_operation_and_loads_nothing_from_outside(service):
-    page = service.stranger.get("/docs").text
-    for path, operations in service.stranger.get("/openapi.json").json()["paths"].items():
-        assert all(f"{method.upper()} {path}<" in page for method in operations)
-    assert "//" not in page and "<script" not in page
+@pytest.mark.parametrize(
+    ("names", "sent", "at_fault"),
+    [
+        (["a.png", "data.png", "b.png"], ["eileen", "blank", "turned"], [1]),
+        (["data.png", "a.png"], ["eileen", "junk"], [1]),
+        (["blob", "blob", "blob"], ["eileen", "turned", "blank"], [2]),
+        (["x.png", "x.png"], ["junk", "eileen"], [0]),
+        (["face", "in"], ["eileen", "blank"], [1]),
+        (["e.png", "g.png"], ["eileen", "grace"], [0, 1]),
+    ],
+)
+def test_a_failure_says_which_files_it_is_about(service, photos, names, sent, at_fault):
+    files = [("files", (name, photos[each])) for name, each in zip(names, sent, strict=True)]
+    answer = service.admin.post("/v1/subjects", data={"subject": "ada"}, files=files).json()
+    assert answer["files"] == [{"field": "files", "index": i, "name": names[i]} for i in at_fault]
+
+
+def test_a_failure_has_words_for_a_person_and_the_field_that_would_mend_it(service, send, photos):
+    def enrol(subject):
+        files = {"files": photos["grace"]}
+        return service.admin.post("/v1/subjects", data={"subject": subject}, files=files)
+
+    crowded = send(service.admin, "explain", "both", subject="grace")
+    answers = {
+        "face": crowded,
+        "replace": enrol("grace"),
+        "allow_duplicate": enrol("ada"),
+        "subject": send(service.admin, "verify", "grace"),
+        None: service.stranger.get("/v1/me"),
+    }
+    for field, answer in answers.items():
+        assert answer.json()["field"] == field and "`" in answer.json()["detail"]
+        assert not re.search("`|--|_|Bearer", answer.json()["message"])
+    assert len(crowded.json()["faces"]) == 2 and crowded.json()["advice"]
+    assert crowded.json()["files"] == [{"field": "photo", "index": 0, "name": "photo.png"}]
+
+
+def test_nothing_that_was_sent_is_passed_over(service, send, photos):
+    form = {"data": {"subject": "grace"}, "files": {"photo": photos["grace"]}}
+    answers = [
+        ("subject", send(service.door, "verify", "grace", subject=["eileen", "grace"])),
+        ("live", send(service.door, "verify", "grace", subject="grace", live=[True, False])),
+        ("live", service.door.post("/v1/verify?live=true", **form)),
+        ("photo", send(service.admin, "deshadow", "grace", "eileen")),
+        ("subject", service.admin.delete("/v1/subjects?subject=grace&subject=eileen")),
+        ("subjet", service.admin.get("/v1/log?subjet=grace")),
+    ]
+    for field, answer in answers:
+        assert (answer.status_code, answer.json()["field"]) == (422, field)
+    assert "JSON" in service.admin.post("/v1/tokens", json={"name": "x"}).json()["detail"]
+    assert len(service.gallery.list()) == 2

@@ -11,7 +11,7 @@ from relit.cli import options
 from relit.cli.output import say
 from relit.errors import InputError
 
-_EXTRA = ("fastapi", "python_multipart", "uvicorn")
+_EXTRA = ("fastapi", "prometheus_client", "python_multipart", "uvicorn")
 
 
 def _count(text: str, default: int, *, least: int = 1) -> typer.models.OptionInfo:
@@ -31,6 +31,9 @@ def serve(
         list[str] | None, typer.Option(metavar="NAME", help="A host name to answer to; repeatable.")
     ] = None,
     fmr: options.Fmr = None,
+    fpir: Annotated[
+        float | None, typer.Option(help="The share of strangers to be named.  [default: 0.01]")
+    ] = None,
     matcher: options.Matcher = None,
     max_upload_mb: Annotated[int | None, _count("The largest request.", 50)] = None,
     upload_seconds: Annotated[int | None, _count("The longest upload.", 120)] = None,
@@ -49,6 +52,7 @@ def serve(
 
     chosen = options.given(
         fmr=fmr,
+        fpir=fpir,
         matcher=matcher,
         max_upload_mb=max_upload_mb,
         upload_seconds=upload_seconds,

@@ -4,6 +4,7 @@ FastAPI reads a whole body before it runs a dependency, so these checks wrap the
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,31 +12,34 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security.utils import get_authorization_scheme_param
-from starlette.formparsers import MultiPartParser
 from starlette.types import Message
 
+from relit.gallery.tokens import RIGHTS, Right, Token
+from relit.server.pool import Pool
 from relit.server.problems import Refusal
 from relit.server.settings import Settings
-from relit.server.tokens import Role, Tokens
-
-# Starlette would move any upload over 1 MB to a temporary file. Zero keeps it in memory.
-MultiPartParser.spool_max_size = 0
+from relit.server.tokens import TokenFiles
 
 
 class Admission:
     """One service's tokens and limits. Use it from the event loop only."""
 
-    def __init__(self, tokens: Tokens, settings: Settings, jobs: int) -> None:
-        self._tokens, self._settings = tokens, settings
-        # Each token has its own places, so that a door's stalled uploads lock out no administrator.
-        self._places = dict.fromkeys(Role, jobs + settings.queue)
+    def __init__(self, pool: Pool, files: TokenFiles, settings: Settings) -> None:
+        self._files, self._named, self._settings = files, pool.gallery.tokens, settings
+        self._places = pool.size + settings.queue
+        # Each token has its own places, so that one door's stalled uploads shut no other door.
+        self.in_hand: Counter[str] = Counter()
 
-    def role(self, request: Request) -> Role:
-        scheme, token = get_authorization_scheme_param(request.headers.get("authorization"))
-        if scheme.lower() == "bearer" and (role := self._tokens.role_of(token)):
-            return role
+    async def token(self, request: Request) -> Token:
+        scheme, secret = get_authorization_scheme_param(request.headers.get("authorization"))
+        if scheme.lower() == "bearer" and (
+            # The gallery may have to wait for a writer, which the event loop must not.
+            token := self._files.find(secret) or await asyncio.to_thread(self._named.find, secret)
+        ):
+            return token
         detail = "Send one of this service's tokens, as `Authorization: Bearer TOKEN`."
-        raise Refusal(401, "bad_token", detail, {"WWW-Authenticate": "Bearer"})
+        refusal = Refusal("bad_token", detail, headers={"WWW-Authenticate": "Bearer"})
+        raise refusal.telling(message="The token is wrong, or no longer valid.")
 
     def limited(self, request: Request) -> Request:
         """The same request, which refuses a body that is too large or too slow."""
@@ -45,7 +49,7 @@ class Admission:
         def check(size: int) -> None:
             if size > megabytes * 10**6:
                 detail = f"The upload is larger than this service's limit of {megabytes:,} MB."
-                raise Refusal(413, "too_large", detail)
+                raise Refusal("too_large", detail)
 
         async def receive() -> Message:
             nonlocal received
@@ -54,7 +58,7 @@ class Admission:
                     message = await request.receive()
             except TimeoutError:
                 detail = f"The upload took longer than {seconds:g} s."
-                raise Refusal(408, "too_slow", detail, {"Connection": "close"}) from None
+                raise Refusal("too_slow", detail, headers={"Connection": "close"}) from None
             received += len(message.get("body", b""))
             check(received)
             return message
@@ -63,37 +67,46 @@ class Admission:
         return Request(request.scope, receive)
 
     @contextmanager
-    def place(self, role: Role) -> Iterator[None]:
+    def place(self, token: Token) -> Iterator[None]:
         """Held from before the upload until the answer, so that it bounds memory too."""
-        if not self._places[role]:
-            detail = "The service's queue is full. Try again in a moment."
-            raise Refusal(429, "busy", detail, {"Retry-After": "1"})
-        self._places[role] -= 1
+        if self.in_hand[token.name] >= self._places:
+            raise Refusal("busy", headers={"Retry-After": "1"})
+        self.in_hand[token.name] += 1
         try:
             yield
         finally:
-            self._places[role] += 1
+            self.in_hand -= Counter([token.name])
 
 
-class AdminRoute(APIRoute):
-    """Leaves the caller's role in `request.state.role`."""
+class GuardedRoute(APIRoute):
+    """Admits a token with any of the `rights`, and leaves it in `request.state.token`.
 
-    roles = frozenset({Role.ADMIN})
+    A route that `queues` takes a place. The others read no body, and answer however busy it is.
+    """
+
+    rights: tuple[Right, ...]
+    queues: bool
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._lacking = "admin_only" if self.rights == ("administer",) else "not_allowed"
+        words = ["bad_token", "bad_input", "unavailable", *["busy"] * self.queues]
+        words += [self._lacking] * (self.rights != RIGHTS)
+        words += ["bad_request", "too_slow", "too_large"] * bool(self.body_field)
+        self.openapi_extra = {"x-errors": words + (self.openapi_extra or {}).get("x-errors", [])}
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def admit(request: Request) -> Response:
             admission: Admission = request.app.state.admission
-            request.state.role = admission.role(request)
-            if request.state.role not in self.roles:
-                raise Refusal(403, "admin_only", "This needs the administrator's token.")
-            limited = admission.limited(request)
-            with admission.place(request.state.role):
+            token = request.state.token = await admission.token(request)
+            if not any(map(token.allows, self.rights)):
+                raise Refusal(self._lacking, f"This token may not {' or '.join(self.rights)}.")
+            if not self.queues:
+                return await handle(request)
+            limited, timer = admission.limited(request), request.app.state.metrics.seconds
+            with admission.place(token), timer.labels(self.name).time():
                 return await handle(limited)
 
         return admit
-
-
-class EitherTokenRoute(AdminRoute):
-    roles = frozenset(Role)

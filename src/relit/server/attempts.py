@@ -1,4 +1,8 @@
-"""The limit on failed verifications for each name, enrolled or not."""
+"""The limit on failed attempts for each name, enrolled or not.
+
+A request is one attempt, however many frames it brings. A match wipes no failure out, or each
+visit by the true person would give an impostor new guesses.
+"""
 
 import asyncio
 import math
@@ -51,4 +55,4 @@ class Attempts:
             return self._most - len(recent)
         wait = max(math.ceil(recent[0] + self._seconds - self._clock()), 1)
         detail = f"Too many failed attempts for this name. Try again in {wait} s."
-        raise Refusal(429, "too_many_attempts", detail, {"Retry-After": str(wait)})
+        raise Refusal("too_many_attempts", detail, headers={"Retry-After": str(wait)})

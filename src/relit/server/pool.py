@@ -24,6 +24,7 @@ class Pool:
     def __init__(self, gallery: Gallery, size: int) -> None:
         self.gallery, self.size, self._order = gallery, size, GalleryOrder.of(gallery)
         self._executor = self._started()
+        self.in_hand = 0
 
     async def run(
         self,
@@ -38,13 +39,17 @@ class Pool:
         except BrokenProcessPool:
             self._executor = self._started()
             future = self._executor.submit(task)
+        self.in_hand += 1
         try:
             return await asyncio.wrap_future(future)
         except BrokenProcessPool as error:
             raise RelitError(DIED) from error
+        finally:
+            self.in_hand -= 1
 
     def close(self) -> None:
         self._executor.shutdown()
+        self.gallery.log.tidy()  # Of what the workers decided last.
 
     def _started(self) -> Any:
         executor = start_processes(self.size, partial(_warm_up, self._order))

@@ -1,41 +1,109 @@
-"""Every failure as the same JSON: a word for programs, and a sentence for people."""
+"""Every failure as the same JSON: a word for programs, and sentences for people."""
 
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from http import HTTPStatus
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, NamedTuple
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from pydantic import Field
 from starlette.exceptions import HTTPException
 
-from relit.errors import InputError, NotAcquiredError, RelitError, worded
+from relit.errors import InputError, Message, NotAcquiredError, Option, RelitError, worded
 from relit.gallery.entries import AlreadyEnrolledError, UnknownSubjectError
-from relit.server.tokens import Role
+from relit.gallery.tokens import TokenExistsError, UnknownTokenError
+from relit.matching.decisions.results import Box
+from relit.server.uploads import SentFile
 
 _MOST_FAULTS_NAMED = 5
-_LONGEST_DETAIL = 1000
+_LONGEST_DETAIL, _LONGEST_FIELD = 1000, 100
 _SEE_LOG = "The cause is in the service's log."
+
+
+class Meaning(NamedTuple):
+    status: int
+    text: str
+
+
+WORDS = {
+    "bad_request": Meaning(400, "The body is not a readable form."),
+    "bad_token": Meaning(401, "The token is missing, wrong or revoked."),
+    "admin_only": Meaning(403, "This needs a token that administers."),
+    "not_allowed": Meaning(403, "The token lacks the right to do this."),
+    "cross_site": Meaning(403, "Other sites' pages cannot call this service."),
+    "wrong_host": Meaning(403, "The service does not answer to this host name."),
+    "unknown_subject": Meaning(404, "Nobody of that name is enrolled."),
+    "unknown_token": Meaning(404, "No token has that name."),
+    "not_found": Meaning(404, "There is no such route."),
+    "method_not_allowed": Meaning(405, "The route does not take this method."),
+    "too_slow": Meaning(408, "The upload took too long."),
+    "already_enrolled": Meaning(409, "The name, or the face, is enrolled already."),
+    "name_taken": Meaning(409, "A token has that name already."),
+    "too_large": Meaning(413, "The upload is too large."),
+    "bad_input": Meaning(422, "A field or a file cannot be used."),
+    "not_acquired": Meaning(422, "A picture was asked for, and no usable face was found."),
+    "busy": Meaning(429, "The service's queue is full. Try again in a moment."),
+    "too_many_attempts": Meaning(429, "The name has had too many failed attempts."),
+    "bug": Meaning(500, f"relit failed. {_SEE_LOG}"),
+    "unavailable": Meaning(503, "The gallery, a model or a worker is out of order."),
+}
+# How a field reads in a sentence for someone who has a page before them, and no API.
+_SPOKEN = {
+    "allow_duplicate": "permission for a twin",
+    "camera": "the depth camera's",
+    "consent": "the note of consent",
+    "expires": "the expiry",
+    "face": "its number",
+    "files": "the files",
+    "fmr": "false match rate",
+    "name": "the name",
+    "new_key": "the new key",
+    "photo": "the photo",
+    "replace": "permission to replace",
+    "shape_only": "the choice to keep no texture",
+    "subject": "the name",
+    "texture": "a texture file",
+}
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`error` is a fixed word to branch on, and `detail` names the cause."""
+    """`error` is a fixed word to branch on. `detail` names the cause, and the fields concerned.
 
-    error: str
+    `message` says the same to a person. `field` is the one at fault or that would mend it, and
+    `files` are the uploads at fault. `advice` and `faces` are as in a `Verification`.
+    """
+
+    error: Annotated[str, Field(json_schema_extra={"enum": [*WORDS]})]
     detail: str
+    message: str
+    field: str | None = None
+    files: tuple[SentFile, ...] = ()
+    advice: str | None = None
+    faces: tuple[Box, ...] = ()
 
 
 class Refusal(HTTPException):
+    """The `parts` make a message, as an error's do. With none, it is the word's meaning."""
+
     def __init__(
-        self, status: int, error: str, detail: str, headers: Mapping[str, str] | None = None
+        self, word: str, *parts: str | Option, headers: Mapping[str, str] | None = None
     ) -> None:
-        super().__init__(status, detail, headers)
-        self.error = error
+        status, meaning = WORDS[word]
+        text = Message(*parts or [meaning])
+        super().__init__(status, text, headers)
+        field = next((each.name for each in text.parts if isinstance(each, Option)), None)
+        detail, message = (each(text)[:_LONGEST_DETAIL] for each in (with_field_names, _spoken))
+        self.problem = Problem(word, detail, message, field)
+
+    def telling(self, **fields: object) -> "Refusal":
+        self.problem = replace(self.problem, **fields)  # type: ignore[arg-type]
+        return self
 
     def response(self) -> Response:
-        content = json.dumps(asdict(Problem(self.error, self.detail[:_LONGEST_DETAIL])))
+        content = json.dumps(asdict(self.problem))
         return Response(content, self.status_code, self.headers, "application/json")
 
 
@@ -44,9 +112,17 @@ def with_field_names(message: str) -> str:
     return worded(message, lambda option: f"`{option.name}`")
 
 
+def _spoken(message: str) -> str:
+    return worded(message, lambda x: _SPOKEN.get(x.name, f"the choice of {x.name}"))
+
+
 def answer_failures(app: FastAPI) -> None:
     async def answer(request: Request, error: Exception) -> Response:
-        return _refusal(request, error).response()
+        refusal = _refusal(request, error)
+        if isinstance(error, RelitError) and (uploads := getattr(request.state, "uploads", None)):
+            refusal.telling(files=tuple(uploads.named_in(error.message)))
+        app.state.metrics.errors.labels(refusal.problem.error).inc()
+        return refusal.response()
 
     for kind in (HTTPException, RequestValidationError, RelitError, Exception):
         app.add_exception_handler(kind, answer)
@@ -57,24 +133,30 @@ def _refusal(request: Request, error: Exception) -> Refusal:
         case Refusal():
             return error
         case HTTPException():
-            word = HTTPStatus(error.status_code).name.lower()
-            return Refusal(error.status_code, word, error.detail, error.headers)
+            word = {404: "not_found", 405: "method_not_allowed"}.get(error.status_code)
+            return Refusal(word or "bad_request", error.detail, headers=error.headers)
         case RequestValidationError():
             # Unlike FastAPI's own answer, this repeats none of what was sent.
-            faults = error.errors()[:_MOST_FAULTS_NAMED]
-            named = (f"`{each['loc'][:2][-1]}`: {each['msg']}" for each in faults)
-            return Refusal(422, "bad_input", "; ".join(named))
+            faults = [
+                Message(Option(str(each["loc"][:2][-1])[:_LONGEST_FIELD]), ": ", each["msg"], "; ")
+                for each in error.errors()[:_MOST_FAULTS_NAMED]
+            ]
+            return Refusal("bad_input", *Message(*faults).parts[:-1])
         case UnknownSubjectError():
-            return Refusal(404, "unknown_subject", "Nobody of that name is enrolled.")
+            return Refusal("unknown_subject")
+        case UnknownTokenError():
+            return Refusal("unknown_token")
+        case TokenExistsError():
+            return Refusal("name_taken", error.message)
         case AlreadyEnrolledError():
-            return Refusal(409, "already_enrolled", with_field_names(error.message))
+            return Refusal("already_enrolled", error.message)
         case NotAcquiredError():
-            return Refusal(422, "not_acquired", with_field_names(error.message))
+            return Refusal("not_acquired", error.message)
         case InputError():
-            return Refusal(422, "bad_input", with_field_names(error.message))
+            return Refusal("bad_input", error.message)
         case RelitError():
             logging.getLogger("relit").error("Error: %s", error)
-            trusted = getattr(request.state, "role", None) is Role.ADMIN
-            detail = str(error) if trusted else f"The service is out of order. {_SEE_LOG}"
-            return Refusal(503, "unavailable", detail)
-    return Refusal(500, "bug", f"relit failed. {_SEE_LOG}")
+            if (token := getattr(request.state, "token", None)) and token.allows("administer"):
+                return Refusal("unavailable", str(error))
+            return Refusal("unavailable", f"The service is out of order. {_SEE_LOG}")
+    return Refusal("bug")

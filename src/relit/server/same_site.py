@@ -12,8 +12,8 @@ from relit.server.problems import Refusal
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-        "require-trusted-types-for 'script'"
+        "media-src 'self' blob:; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'; require-trusted-types-for 'script'"
     ),
     "Cache-Control": "no-store",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -46,12 +46,12 @@ class SameSite:
         host = headers.get("host", "").lower()
         if not self._is_ours(host):
             detail = "The service does not answer to this host name. See its --allow-host option."
-            return Refusal(403, "wrong_host", detail)
+            return Refusal("wrong_host", detail)
         origin = headers.get("origin")
         foreign = origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
         fetched = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if foreign or (fetched and headers.get("sec-fetch-mode") != "navigate"):
-            return Refusal(403, "cross_site", "Other sites' pages cannot call this service.")
+            return Refusal("cross_site")
         return None
 
     def _is_ours(self, host: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from relit.matching.matchers import DEFAULT_MATCHER
-from relit.matching.thresholds import DEFAULT_FMR
+from relit.matching.thresholds import DEFAULT_FMR, DEFAULT_FPIR
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class Settings:
     """The options of `relit serve`. `queue` counts the requests that may wait for a worker."""
 
     fmr: float = DEFAULT_FMR
+    fpir: float = DEFAULT_FPIR
     matcher: str = DEFAULT_MATCHER
     max_upload_mb: int = 50
     upload_seconds: float = 120

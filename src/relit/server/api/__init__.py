@@ -1,0 +1,1 @@
+"""Version 1 of the API. Each route's docstring is part of its reference."""
