@@ -25,7 +25,7 @@ from relit.gallery.events import (
 from relit.gallery.seal import BrokenSealError
 from relit.gallery.spool import Spool
 from relit.gallery.store import SECOND_LOOK_SECONDS, Store
-from relit.io.score_writer import _cell
+from relit.io.score_writer import csv_cell
 
 DEFAULT_DAYS, _MOST_DAYS = 90, 36_500
 _ROWS_A_TRANSACTION = 2000
@@ -58,7 +58,7 @@ def csv_lines(events: Iterable[Event]) -> Iterator[bytes]:
     """A header and a line for each event, in UTF-8, with no cell that a spreadsheet would run."""
     yield ",".join(Event.__slots__).encode() + b"\n"
     for event in events:
-        yield b",".join(_cell(x or "") for x in event.to_dict().values()) + b"\n"
+        yield b",".join(csv_cell(x or "") for x in event.to_dict().values()) + b"\n"
 
 
 class Log:

@@ -201,10 +201,10 @@ def _finite(part: Part) -> Part:
         colours=None if part.colours is None else _with_gaps_filled(part.colours),
         uv=None if part.uv is None else np.nan_to_num(part.uv, posinf=0, neginf=0),
     )
-    finite: Any = np.isfinite(part.vertices.astype(np.float32, copy=False))
+    finite = np.isfinite(part.vertices.astype(np.float32, copy=False))
     if finite.all():
         return part
-    kept = finite.all(axis=1)
+    kept: Any = finite.all(axis=1)
     triangles = part.triangles[kept[part.triangles].all(axis=1)]
     return part.select(kept, (np.cumsum(kept, dtype=np.int32) - 1)[triangles])
 
@@ -213,7 +213,7 @@ def _with_gaps_filled(colours: Array) -> Array:
     """A vertex with no colour takes the scan's usual one, which shows least."""
     if np.isfinite(colours).all():
         return colours
-    known = np.isfinite(colours).all(axis=1)
+    known: Any = np.isfinite(colours).all(axis=1)
     return np.where(known[:, None], colours, np.median(colours[known], 0) if known.any() else 0)
 
 

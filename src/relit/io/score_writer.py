@@ -51,12 +51,12 @@ class ScoreWriter:
     ) -> None:
         self.done = 0
         self._path, self._probes = Path(path), probes
-        self._subjects = [_cell(subject) for subject in subjects]
+        self._subjects = [csv_cell(subject) for subject in subjects]
         extra = [f"probe_{name}" for name in probes[0].extra] if probes else []
         extra = [
             name.replace("probe_", "probe_list_", 1) if name in COLUMNS else name for name in extra
         ]
-        header = b",".join(map(_cell, [*COLUMNS, *extra])) + b"\n"
+        header = b",".join(map(csv_cell, [*COLUMNS, *extra])) + b"\n"
         if not resume:
             SCORE_FILE.check_replaces(path)
         try:
@@ -136,11 +136,12 @@ class ScoreWriter:
 
 def _around_score(probe: ProbeRow) -> tuple[bytes, bytes]:
     """What stands in a row between the subject and the score, and after the match."""
-    before = b",%s,%s,%s," % (_cell(probe.subject), _cell(probe.key), _cell(probe.key))
-    return before, b"".join(b"," + _cell(value) for value in probe.extra.values()) + b"\n"
+    before = b",%s,%s,%s," % (csv_cell(probe.subject), csv_cell(probe.key), csv_cell(probe.key))
+    return before, b"".join(b"," + csv_cell(value) for value in probe.extra.values()) + b"\n"
 
 
-def _cell(value: str) -> bytes:
+def csv_cell(value: str) -> bytes:
+    """Text as one cell of a CSV file, which no spreadsheet runs as a formula."""
     # Semicolons and tabs are quoted too, for spreadsheets that would start a new cell there.
     text = as_text(value)
     return (
