@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
+from rooms import in_room
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -10,7 +11,8 @@ from relit import Engine
 from relit.errors import InputError
 from relit.gallery.enrolment import person_from_depth, person_from_scan
 from relit.io.colour import to_integers
-from relit.io.depth import Camera
+from relit.io.depth import Camera, scan_from_depth
+from relit.io.photo import read_photo
 from relit.io.scan import Scan, read_scan
 from relit.shape.face import Face
 from relit.shape.grid import resample, sample_uv
@@ -87,6 +89,38 @@ def test_a_coarse_depth_frame_gives_the_shape_and_texture(face, people):
     gaps = (found.shape - face.shape)[MIDDLE]
     assert np.linalg.norm(gaps - gaps.mean((0, 1)), axis=2).mean() < 3
     assert np.average(np.abs(found.texture - face.texture).mean(2), weights=found.weights()) < 0.06
+
+
+@pytest.mark.parametrize("form", ["textured", "point cloud"])
+def test_a_face_is_found_in_a_scan_of_a_whole_room(form, face, people):
+    face = replace(face, texture=people["grace"].face.texture)
+    pose = replace(Pose.looking(140, side_mm=280), nearness=1 / 800)
+    raster = face.surface.draw(View(pose), (140, 140), 128)
+    depth = np.where(raster.covered, raster.depth + 800, 0)
+    photo = to_integers(render(face, View(pose), (140, 140)))
+    depth, photo, camera = in_room(depth, photo, Camera(400, 400, 69.5, 69.5), wall=700)
+    fit = fit_scan(FORMS[form](scan_from_depth(depth, camera, read_photo(photo))))
+    truth = face.landmarks("multipie")[17:] @ pose.rotation.T + (0, 0, 800)
+    assert (
+        np.linalg.norm(fit.in_scan(fit.face.landmarks("multipie")[17:]) - truth, axis=1).mean() < 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("field", "spoil"),
+    [
+        ("vertices", lambda values: values[:, :2]),
+        ("vertices", lambda values: values * np.nan),
+        ("triangles", lambda values: values + 1),
+        ("triangles", lambda values: values.tolist()),
+        ("uv", lambda values: values[1:]),
+        ("texture", lambda values: values[..., 0]),
+    ],
+)
+def test_a_scan_whose_arrays_do_not_fit_is_refused(face, field, spoil):
+    scan = face.to_scan()
+    with pytest.raises(InputError, match=f"The {field} of the scan must"):
+        fit_scan(replace(scan, **{field: spoil(getattr(scan, field))}))
 
 
 def test_a_mesh_that_is_no_face_is_refused():

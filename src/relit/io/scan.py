@@ -78,6 +78,36 @@ class Scan:
     size: Size = "unknown"
 
 
+def check_scan(scan: object) -> None:
+    """Refuse anything but a `Scan` whose arrays fit together."""
+    if not isinstance(scan, Scan):
+        raise InputError(f"Give a Scan, as `read_scan` returns it, not {type(scan).__name__}.")
+
+    def require(field: str, kinds: str, *shape: int | str) -> None:
+        values = getattr(scan, field)
+        if not (
+            isinstance(values, np.ndarray)
+            and values.dtype.kind in kinds
+            and values.ndim == len(shape)
+            and all(isinstance(n, str) or n == m for n, m in zip(shape, values.shape, strict=True))
+            and np.isfinite(values).all()
+        ):
+            kind = "finite floats" if kinds == "f" else "integers"
+            wanted = ", ".join(map(str, shape))
+            raise InputError(f"The {field} of {scan.name} must be a ({wanted}) array of {kind}.")
+
+    require("vertices", "f", "V", 3)
+    require("triangles", "iu", "T", 3)
+    count = len(scan.vertices)
+    if scan.colours is not None:
+        require("colours", "f", count, 3)
+    if scan.texture is not None:
+        require("texture", "uf", "H", "W", 3)
+        require("uv", "f", count, 2)
+    if scan.triangles.size and not 0 <= scan.triangles.min() <= scan.triangles.max() < count:
+        raise InputError(f"The triangles of {scan.name} must count its vertices from 0.")
+
+
 def is_scan(path: PathLike) -> bool:
     """Tell by its suffix whether a file is a scan."""
     return "." in (name := Path(path).name) and _format(name) in (*_FORMATS, ".zip")

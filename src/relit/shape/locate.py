@@ -1,7 +1,8 @@
 """Find the face on a scan of any unit and orientation, from landmarks on pictures of it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -11,14 +12,15 @@ from relit.geometry.window import Window
 from relit.io.scan import Scan
 from relit.networks.blazeface import propose
 from relit.networks.manifest import FAR_DETECTOR
-from relit.shape.finder import FoundFace, follow
+from relit.shape.finder import FoundFace, find_faces, follow
 from relit.shape.grid import grid_normals, resample, sample, sample_uv
 from relit.shape.landmarks import Landmarks
-from relit.shape.mesh import RangeImage, extent, moved, range_image
+from relit.shape.mesh import RangeImage, cleaned, extent, moved, range_image, within
 from relit.shape.pose import FACING_CAMERA, Pose, nearest_rotation
 from relit.shape.template import layout, template
 
-_SIZE = 288
+_SIZE, _FAR_SIZE = 288, 900
+_HEAD_RADIUS_MM, _LARGEST_BUST_MM = 200, 400
 _MOST_MISFIT_MM, _SURE_ERROR_MM, _MOST_ERROR_MM = 7.0, 2.2, 3.2
 _FEWEST_LANDMARKS = 30
 # A bare shape looks little like a photo, and the fit in 3D is the better judge.
@@ -33,26 +35,21 @@ class Sighting:
     weights: Array
 
 
-def locate_face(scan: Scan, to_camera: Array | None = None) -> Array:
-    """The (4, 4) similarity that takes a cleaned scan into face space."""
-    centre, radius = extent(scan)
-    found: list[tuple[float, Array]] = []
-    for rotation in _viewpoints(scan, to_camera) if radius > 0 else ():
-        to_view = np.eye(4)
-        to_view[:3, :3] = rotation * (100 / radius)
-        to_view[:3, 3] = -to_view[:3, :3] @ centre
-        pose = Pose(FACING_CAMERA, _SIZE / 215, np.full(2, (_SIZE - 1) / 2), 0)
-        picture = range_image(moved(scan, to_view), pose, _SIZE)
-        for face in _faces(picture):
-            rough, _ = _align(sighting(picture, face.landmarks, face.view.pose))
-            if rough is not None and (confirmed := _confirm(scan, rough @ to_view)):
-                doubt, to_face, is_sure = confirmed
-                if is_sure:
-                    return to_face
-                found.append((doubt, to_face))
-    if not found:
+def face_of(scan: Scan, to_camera: Array | None = None) -> tuple[Scan, Array]:
+    """A scan cleaned, without any body or room, and its (4, 4) similarity into face space."""
+    whole = cleaned(scan)
+    to_face = _best(whole, _from_near(whole, to_camera))
+    if to_face is None and to_camera is None:
+        to_face = _best(whole, _from_afar(whole))
+    if to_face is None:
         raise InputError(f"no face found in {scan.name}; it must show both eyes, nose and mouth")
-    return min(found, key=lambda each: each[0])[1]
+    middle, millimetre = _origin_and_millimetre(to_face)
+    if extent(whole)[1] < _LARGEST_BUST_MM * millimetre:
+        return whole, to_face
+    # Cleaning keeps a fixed number of points and texels, which the head should have to itself.
+    head = cleaned(within(scan, middle, _HEAD_RADIUS_MM * millimetre))
+    confirmed = _confirm(head, to_face)
+    return head, confirmed[1] if confirmed else to_face
 
 
 def sighting(picture: RangeImage, landmarks: Landmarks, pose: Pose) -> Sighting:
@@ -74,6 +71,52 @@ def similarity(source: Array, target: Array, weights: Array) -> Array:
     transform[:3, :3] = rotation * np.sum(rotation * covariance) / spread
     transform[:3, 3] = target_mean - transform[:3, :3] @ source_mean
     return transform
+
+
+def _origin_and_millimetre(to_face: Array) -> tuple[Array, float]:
+    """Those of face space, in the scan's coordinates."""
+    return np.linalg.inv(to_face)[:3, 3], float(1 / np.cbrt(np.linalg.det(to_face)))
+
+
+def _best(scan: Scan, guesses: Iterator[Array]) -> Array | None:
+    """The first guess at the similarity that proves sure, or else the least doubtful."""
+    found = []
+    for guess in guesses:
+        if confirmed := _confirm(scan, guess):
+            doubt, to_face, is_sure = confirmed
+            if is_sure:
+                return to_face
+            found.append((doubt, to_face))
+    return min(found, key=lambda each: each[0])[1] if found else None
+
+
+def _from_near(scan: Scan, to_camera: Array | None) -> Iterator[Array]:
+    """Guesses at a face that fills much of the scan."""
+    return _guesses(scan, _viewpoints(scan, to_camera), _SIZE, _faces)
+
+
+def _from_afar(scan: Scan) -> Iterator[Array]:
+    """Guesses at a small face, on a body or in a room, seen along the file's own axes."""
+    return _guesses(scan, islice(_viewpoints(scan, None), 6), _FAR_SIZE, find_faces)
+
+
+def _guesses(
+    scan: Scan,
+    viewpoints: Iterable[Array],
+    size: int,
+    faces_in: Callable[[Array], Iterable[FoundFace]],
+) -> Iterator[Array]:
+    centre, radius = extent(scan)
+    for rotation in viewpoints if radius > 0 else ():
+        to_view = np.eye(4)
+        to_view[:3, :3] = rotation * (100 / radius)
+        to_view[:3, 3] = -to_view[:3, :3] @ centre
+        pose = Pose(FACING_CAMERA, size / 215, np.full(2, (size - 1) / 2), 0)
+        picture = range_image(moved(scan, to_view), pose, size)
+        for face in faces_in(picture.colours):
+            rough, _ = _align(sighting(picture, face.landmarks, face.view.pose))
+            if rough is not None:
+                yield rough @ to_view
 
 
 def _align(seen: Sighting) -> tuple[Array | None, float]:
@@ -128,16 +171,16 @@ def _viewpoints(scan: Scan, to_camera: Array | None) -> Iterator[Array]:
             yield axes[order] * [[1], [-1], [-1]]
 
 
-def _faces(picture: RangeImage) -> Iterator[FoundFace]:
+def _faces(pixels: Array) -> Iterator[FoundFace]:
     middle = (_SIZE - 1) / 2
     for angle in (0, np.pi, np.pi / 2, -np.pi / 2):
         frame = Window(middle, middle, _SIZE, angle)
-        proposals = propose(picture.colours, frame.scaled(1.2), FAR_DETECTOR, least_confidence=0.3)
+        proposals = propose(pixels, frame.scaled(1.2), FAR_DETECTOR, least_confidence=0.3)
         for window in [
             *(each.window for each in proposals[:1]),
             frame.scaled(0.85),
             frame.scaled(0.45),
         ]:
-            if face := follow(picture.colours, window, least_logit=_LEAST_LOGIT):
+            if face := follow(pixels, window, least_logit=_LEAST_LOGIT):
                 yield face
                 break

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from relit.arrays import Array, floats, unit
+from relit.arrays import Array, floats, kernel, unit
 from relit.errors import InputError
 from relit.io.colour import to_unit_range
 from relit.io.scan import Scan
@@ -15,6 +15,7 @@ from relit.shape.raster import rasterise
 
 _FEWEST_POINTS = 200
 _MOST_SURFELS = 150_000
+_MOST_SAMPLED = 200_000
 _SPIKE_RATIO = 5.0
 _TEXELS_ACROSS_SCAN = 900
 
@@ -36,19 +37,17 @@ def cleaned(scan: Scan) -> Scan:
         raise InputError(f"{scan.name} has {len(scan.vertices)} points, too few to be a face")
     if len(scan.triangles) == 0:
         return _as_surfels(scan)
-    corners = scan.vertices[scan.triangles]
-    edges = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2)
-    # A spike's triangles are far longer than those of most of their neighbours.
-    shortest: Array = np.bincount(scan.triangles.ravel(), np.repeat(edges.min(1), 3))
-    shortest = shortest / np.maximum(np.bincount(scan.triangles.ravel()), 1)
-    usual = np.maximum(shortest[scan.triangles].max(1), np.median(edges))
-    kept = edges.max(1) < _SPIKE_RATIO * usual
-    scan = replace(scan, triangles=np.ascontiguousarray(scan.triangles[kept]))
-    if scan.texture is None or scan.uv is None:
+    kept = _are_no_spikes(scan.vertices, scan.triangles)
+    scan = replace(scan, triangles=scan.triangles if kept.all() else scan.triangles[kept])
+    if scan.texture is None or scan.uv is None or not kept.any():
         return scan
-    texels = scan.uv[scan.triangles[:, :2]] * scan.texture.shape[1::-1]
-    density = np.linalg.norm(texels[:, 0] - texels[:, 1], axis=1) / (edges[kept, 1] + 1e-12)
-    zoom = _TEXELS_ACROSS_SCAN / max(np.median(density) * 2 * extent(scan)[1], 1)
+    ends = scan.triangles[:: len(scan.triangles) // _MOST_SAMPLED + 1, :2]
+    texels, lengths = (
+        np.linalg.norm(each[:, 0] - each[:, 1], axis=1)
+        for each in (scan.uv[ends] * scan.texture.shape[1::-1], scan.vertices[ends])
+    )
+    density = np.median(texels / (lengths + 1e-12))
+    zoom = _TEXELS_ACROSS_SCAN / max(density * 2 * extent(scan)[1], 1)
     if zoom > 0.8:
         return scan
     zoom = max(zoom, 1 / min(scan.texture.shape[:2]))
@@ -68,6 +67,19 @@ def moved(scan: Scan, transform: Array) -> Scan:
     return replace(scan, vertices=floats(scan.vertices @ transform[:3, :3].T + transform[:3, 3]))
 
 
+def within(scan: Scan, middle: Array, radius: float) -> Scan:
+    """The part of a scan that lies inside a ball."""
+    inside = np.linalg.norm(scan.vertices - middle, axis=1) < radius
+    triangles = scan.triangles[inside[scan.triangles].all(1)]
+    return replace(
+        scan,
+        vertices=scan.vertices[inside],
+        triangles=(np.cumsum(inside, dtype=np.int32) - 1)[triangles],
+        colours=None if scan.colours is None else scan.colours[inside],
+        uv=None if scan.uv is None else scan.uv[inside],
+    )
+
+
 def range_image(scan: Scan, pose: Pose, size: int) -> RangeImage:
     raster = rasterise(pose.project(scan.vertices), scan.triangles, (size, size))
     cover = raster.covered.astype(np.float32)
@@ -79,6 +91,36 @@ def range_image(scan: Scan, pose: Pose, size: int) -> RangeImage:
     else:
         colours = _plain_shading(raster.depth * pose.scale)
     return RangeImage(pose, raster.interpolate(scan.vertices), colours, cover)
+
+
+def _are_no_spikes(vertices: Array, triangles: Array) -> Array:
+    """A spike's triangles are far longer than those of most of their neighbours."""
+    edges, longest, usual = _edge_lengths(vertices, triangles)
+    typical = np.median(edges[:: len(edges) // _MOST_SAMPLED + 1])
+    return longest < _SPIKE_RATIO * np.maximum(usual, typical)
+
+
+@kernel
+def _edge_lengths(vertices: Array, triangles: Array) -> tuple[Array, Array, Array]:
+    """Each triangle's (3,) edges, its longest, and the most that the shortest edges around one of
+    its corners measure on average."""
+    edges = np.empty(triangles.shape, np.float32)
+    longest, usual = np.empty(len(triangles), np.float32), np.zeros(len(triangles), np.float32)
+    summed, counts = np.zeros(len(vertices)), np.zeros(len(vertices), np.int32)
+    for t in range(len(triangles)):
+        for k in range(3):
+            squared, a, b = 0.0, triangles[t, k], triangles[t, (k + 1) % 3]
+            for axis in range(3):
+                squared += (vertices[a, axis] - vertices[b, axis]) ** 2
+            edges[t, k] = np.sqrt(squared)
+        longest[t] = max(edges[t, 0], edges[t, 1], edges[t, 2])
+        for k in range(3):
+            summed[triangles[t, k]] += min(edges[t, 0], edges[t, 1], edges[t, 2])
+            counts[triangles[t, k]] += 1
+    for t in range(len(triangles)):
+        for k in range(3):
+            usual[t] = max(usual[t], summed[triangles[t, k]] / counts[triangles[t, k]])
+    return edges, longest, usual
 
 
 def _plain_shading(depth: Array) -> Array:

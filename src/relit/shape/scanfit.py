@@ -11,13 +11,13 @@ import numpy as np
 
 from relit.arrays import Array, floats
 from relit.errors import InputError
-from relit.io.scan import Scan, Size
+from relit.io.scan import Scan, Size, check_scan
 from relit.shape.face import Face
 from relit.shape.finder import look, steadied
 from relit.shape.grid import CONTROL_SIZE, TEXTURE_SIZE, grid_normals, grid_uv, resample, sample
 from relit.shape.lift import Lifted, merge
-from relit.shape.locate import Sighting, locate_face, sighting
-from relit.shape.mesh import RangeImage, cleaned, moved, range_image
+from relit.shape.locate import Sighting, face_of, sighting
+from relit.shape.mesh import RangeImage, moved, range_image
 from relit.shape.pose import Pose, rotation_from
 from relit.shape.template import displacement, face_mask, layout, sample_modes, template
 
@@ -50,10 +50,8 @@ def fit_scan(scan: Scan, *, noise_mm: float = 0, to_camera: Array | None = None)
     The scanner's noise is measured on the scan, but taken to be at least `noise_mm`. A scan
     from one camera, in the unit direction `to_camera`, is searched from that side alone.
     """
-    if not isinstance(scan, Scan):
-        raise InputError(f"Give a Scan, as `read_scan` returns it, not {type(scan).__name__}.")
-    scan = cleaned(scan)
-    to_face = locate_face(scan, to_camera)
+    check_scan(scan)
+    scan, to_face = face_of(scan, to_camera)
     scan = moved(scan, to_face)
     poses = [Pose.looking(_SIZE, yaw=yaw, pitch=pitch, side_mm=_SIDE_MM) for yaw, pitch in _VIEWS]
     pictures = [range_image(scan, pose, _SIZE) for pose in poses]

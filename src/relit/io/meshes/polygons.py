@@ -12,6 +12,8 @@ def triangulate(vertices: Array, corners: Array, sizes: Array) -> tuple[Array, A
 
     Returns (T, 3) positions in `corners`, and each triangle's polygon.
     """
+    if (sizes == 3).all():
+        return np.arange(3 * len(sizes)).reshape(-1, 3), np.arange(len(sizes))
     counts = np.maximum(sizes - 2, 0)
     polygon = np.repeat(np.arange(len(sizes)), counts)
     starts, rows = np.cumsum(sizes) - sizes, np.cumsum(counts) - counts
