@@ -10,6 +10,7 @@ import numpy as np
 from relit.arrays import Array, unit
 from relit.errors import ModelError
 from relit.geometry.window import Window
+from relit.networks.exposure import lift_shadows
 from relit.networks.manifest import INTEL_GRAPH, INTEL_WEIGHTS, SFACE, ModelFile
 from relit.networks.runtime import ASSETS, Network
 
@@ -77,7 +78,8 @@ class Embedder:
         return _vector(self._whole, scaled.transpose(2, 0, 1) if first else scaled)
 
     def adapted(self, face: Array) -> Array:
-        """Embed a damaged or a restored face as its clear twin. A user's model stays as it is."""
+        """Embed a damaged or a restored face as its clear twin. A user's model only gains light."""
+        face = lift_shadows(face)
         return _vector(self._adapted, self.stock.prepare(face)) if self.stock else self(face)
 
     @cached_property

@@ -1,9 +1,11 @@
-"""The exposure that the stock detectors expect."""
+"""The exposure that the stock detectors and the adapted embeddings expect."""
 
 import cv2
 import numpy as np
 
 from relit.arrays import Array
+
+_SKIN_LEVEL, _LEAST_GAMMA = 0.4, 0.25
 
 
 def brighten(image: Array) -> Array:
@@ -15,3 +17,12 @@ def brighten(image: Array) -> Array:
     middle, top = np.quantile(lit, [0.5, 0.995])
     gamma = np.clip(np.log(0.45) / np.log(np.clip(middle / top, 0.01, 0.99)), 0.4, 1)
     return cv2.pow(np.minimum(image * np.float32(1 / top), 1), float(gamma))
+
+
+def lift_shadows(face: Array) -> Array:
+    """Raise a dark aligned face by a gamma alone. A stretch would make too much of its noise."""
+    middle = cv2.blur(face[28:104, 24:88], (4, 4))[::4, ::4].mean(2)
+    level = np.clip(np.median(middle), 0.005, _SKIN_LEVEL)
+    return cv2.pow(
+        np.maximum(face, 0), max(float(np.log(_SKIN_LEVEL) / np.log(level)), _LEAST_GAMMA)
+    )

@@ -18,6 +18,7 @@ from relit.arrays import Array
 from relit.io.archive import write_arrays
 from relit.matching.engine.engine import Engine
 from relit.networks.embedding import STOCK, Embedder
+from relit.networks.exposure import lift_shadows
 from relit.networks.restorer import restore
 from relit.networks.runtime import read_graph
 from relit.training.fitting import train_for
@@ -43,10 +44,11 @@ class Lessons:
         assert self.teacher.stock
         twins, prepare = self.twins.draw(self.count), self.teacher.stock.prepare
         photos = [twin.damaged(self.twins.random)[0] for twin in twins]
+        photos = [x if i % 4 else restore(x, exact=False) for i, x in enumerate(photos)]
         faces, wanted, rivals = (
             torch.from_numpy(np.stack(each)).to(next(self.student.parameters()).device)
             for each in (
-                [prepare(x if i % 3 else restore(x, exact=False)) for i, x in enumerate(photos)],
+                [prepare(lift_shadows(each)) for each in photos],
                 [self._vector(twin) for twin in twins],
                 self._rivals,
             )
@@ -64,7 +66,7 @@ class Lessons:
 
 
 def main() -> None:
-    options, studio, device = recipe_options(__doc__, batch=21, pool=8000, photo_share=0.55)
+    options, studio, device = recipe_options(__doc__, batch=21, pool=8000, photo_share=0.7)
     (stock,) = (each for each in STOCK if options.out.name == each.adapter.name)
     (teacher,) = Engine([stock.name]).embedders
     student = StockGraph(read_graph(teacher.path), LAST_ADAPTED[stock.name], device)

@@ -11,8 +11,8 @@ from relit.arrays import Array, floats, unit
 from relit.geometry.window import Window, transform_points
 from relit.io.colour import to_integers, to_unit_range
 from relit.lighting.poor_camera import smooth_noise
-from relit.shape.grid import grid_uv, resample, sample, sample_uv
-from relit.shape.landmarks import Landmarks, fit_view
+from relit.shape.grid import fill_gaps, grid_uv, resample, sample, sample_uv
+from relit.shape.landmarks import Landmarks, fit_identity, fit_view
 from relit.shape.pose import FACE_WINDOW_MM, Pose, rotation_from
 from relit.shape.raster import light_reaches, rasterise, vertex_normals
 from relit.shape.template import EXPRESSIONS, layout, template
@@ -52,6 +52,39 @@ class Character:
     identity: Array
     texture: Array
     expression: Array
+
+
+@dataclass(frozen=True)
+class _Head:
+    """A mesh, the pixels that it has `covered`, and its `points` and `normals` at each of those."""
+
+    vertices: Array
+    triangles: Array
+    covered: Array
+    points: Array
+    normals: Array
+    to_camera: Array
+
+    def under_lamps(self, colour: Array, random: Generator) -> Array:
+        """(N, 3) colours under one or two random lamps, which cast shadows."""
+        gamma = random.uniform(1, 2.2)
+        shading: Array = np.full(len(colour), 10 ** random.uniform(-2.5, -0.2), "f")
+        gloss: Array = floats(0)
+        for _ in range(random.choice([1, 1, 2])):
+            direction = random.normal(size=3) * [1.3, 0.8, 0.55] + [0, 0.3, 0.35]
+            diffuse, specular = self._lamp(floats(unit(direction)), random)
+            shading, gloss = shading + diffuse, gloss + specular[:, None]
+        shading /= max(float(np.quantile(shading[::7], 0.97)), 0.05)
+        return (colour**gamma * shading[:, None] * random.uniform(0.7, 1.5) + gloss) ** (1 / gamma)
+
+    def _lamp(self, direction: Array, random: Generator) -> tuple[Array, Array]:
+        cosine, facing = self.normals @ direction, self.normals @ self.to_camera
+        lifted = self.points + 2 * self.normals
+        reached = light_reaches(lifted, self.vertices, self.triangles, direction)
+        diffuse = _soften(np.maximum(cosine, 0) * reached, self.covered, random.uniform(0.6, 2.5))
+        mirrored = np.maximum(2 * cosine * facing - float(direction @ self.to_camera), 0)
+        shine = random.uniform(0, 0.25)
+        return diffuse, shine * mirrored ** random.uniform(6, 30) * (diffuse > 0.02)
 
 
 def random_pose(random: Generator, *, most_yaw: float = 100, most_pitch: float = 55) -> Pose:
@@ -104,31 +137,14 @@ class Studio:
         # The heads are hollow, so an open mouth shows the inside of the skull.
         colour[facing < -0.3] = random.choice([0.1, 0.2, 0.7]) * floats([1, 0.85, 0.8])
 
-        def light(direction: Array, shine: float) -> tuple[Array, Array]:
-            direction = floats(unit(direction))
-            cosine = normals @ direction
-            reached = light_reaches(points + 2 * normals, vertices, triangles, direction)
-            diffuse = _soften(np.maximum(cosine, 0) * reached, covered, random.uniform(0.6, 2.5))
-            mirrored = np.maximum(2 * cosine * facing - float(direction @ pose.to_camera), 0)
-            return diffuse, shine * mirrored ** random.uniform(6, 30) * (diffuse > 0.02)
-
         even = colour * (0.8 + 0.2 * np.abs(facing))[:, None]
         if bare:
             lit = colour * (0.15 + 0.85 * np.abs(facing))[:, None] ** random.uniform(0.7, 1.5)
         elif random.random() < 0.3:
             lit = even
         else:
-            gamma = random.uniform(1, 2.2)
-            shading: Array = np.full(len(points), 10 ** random.uniform(-2.5, -0.2), "f")
-            gloss: Array = floats(0)
-            for _ in range(random.choice([1, 1, 2])):
-                direction = random.normal(size=3) * [1.3, 0.8, 0.55] + [0, 0.3, 0.35]
-                diffuse, specular = light(direction, random.uniform(0, 0.25))
-                shading, gloss = shading + diffuse, gloss + specular[:, None]
-            shading /= max(float(np.quantile(shading[::7], 0.97)), 0.05)
-            lit = (colour**gamma * shading[:, None] * random.uniform(0.7, 1.5) + gloss) ** (
-                1 / gamma
-            )
+            head = _Head(vertices, triangles, covered, points, normals, floats(pose.to_camera))
+            lit = head.under_lamps(colour, random)
 
         dense = layout("dense")
         marks = dense.of(who.identity) + floats(expression) @ dense.expression
@@ -176,6 +192,22 @@ class Studio:
             pose = fit_view(Landmarks("dense", moved, np.ones(len(moved))), mean, steps=2).pose
             _draw_glasses([colour, alpha], mean, pose, random)
         return Portrait(colour, colour, alpha, floats(moved))
+
+    def side_lit(self, photo: Portrait, random: Generator) -> Portrait:
+        """A real photo under lamps, shaded by the head that its landmarks suggest."""
+        marks = Landmarks("dense", photo.landmarks, np.ones(len(photo.landmarks)))
+        identity, (view,) = fit_identity([marks], steps=3)
+        vertices, triangles = self.heads.vertices(identity, view.expression), self.heads.triangles
+        raster = rasterise(view.pose.project(vertices), triangles, (SIZE, SIZE))
+        surface = np.column_stack([vertices, vertex_normals(vertices, triangles)])
+        at, covered = raster.interpolate(surface)[raster.covered], raster.covered
+        to_camera = floats(view.pose.to_camera)
+        head = _Head(vertices, triangles, covered, at[:, :3], unit(at[:, 3:]), to_camera)
+        even, gain = to_unit_range(photo.even) + np.float32(0.02), np.zeros((SIZE, SIZE, 3), "f")
+        gain[covered] = head.under_lamps(even[covered], random) / even[covered]
+        # Hair and clothes take the light of the skin beside them.
+        gain = fill_gaps(gain, cv2.erode(floats(covered), np.ones((5, 5), np.uint8)))
+        return replace(photo, lit=to_integers(to_unit_range(photo.even) * gain))
 
     def portrait(self, random: Generator, *, photo_share: float) -> Portrait:
         if random.random() < photo_share:

@@ -23,7 +23,7 @@ from relit.training.portraits import SIZE as PORTRAIT_SIZE
 _MARGIN = 8
 _WIDE = SIZE + 2 * _MARGIN
 _USES_OF_A_TWIN = 10
-_SHARE_COVERED, _SHARE_CROPPED = 0.03, 0.2
+_SHARE_COVERED, _SHARE_CROPPED, _SHARE_SIDE_LIT = 0.03, 0.2, 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Twin:
         scene = cv2.cvtColor(lit, cv2.COLOR_RGBA2RGB) + behind
         if random.random() < _SHARE_COVERED:
             scene = cover(scene, self.landmarks, random)[0]
-        harshness = random.choice([0.3, 0.7, 1], p=[0.15, 0.45, 0.4])
+        harshness = random.choice([0.3, 0.65, 1], p=[0.15, 0.55, 0.3])
         photo = photograph(scene, random, pixel_mm=self.pixel_mm, harshness=harshness)[0]
         if random.random() < _SHARE_CROPPED:
             tight = random.random() < 0.5
@@ -84,6 +84,8 @@ class Twins:
         random, studio = self.random, self.studio
         if random.random() < self.photo_share:
             one = studio.photograph(random)
+            if random.random() < _SHARE_SIDE_LIT:
+                one = studio.side_lit(one, random)
         else:
             pose = random_pose(random, most_yaw=random.choice([40, 95]), most_pitch=45)
             one = studio.render(studio.character(random), pose, random, bare=False)
