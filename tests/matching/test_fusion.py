@@ -1,11 +1,21 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relit.evaluation.fusion_fit import Sample, fit_fusion, fit_fusions
+from relit.evaluation.fusion_fit import Sample, fit_fusion, fit_fusions, with_reach
 from relit.matching.engine.fitted import Fitted
-from relit.matching.engine.fusion import Fusion, Term, cohort_moments
+from relit.matching.engine.fusion import (
+    Fusion,
+    Term,
+    cohort_moments,
+    conditions,
+    like_skins,
+    moments_among_like,
+)
+from relit.matching.engine.probe import SITUATIONS
 from relit.matching.thresholds import fit_tail
 
 NAMES = ["strong", "weak", "useless"]
@@ -60,6 +70,52 @@ def test_cohort_moments_agree_with_numpy_and_skip_what_is_unknown_or_left_out():
     rest = np.delete(cohort, 5, 0)
     assert mean == pytest.approx(np.nanmean(rest, 0))
     assert variance == pytest.approx(np.nanvar(rest, 0, ddof=1))
+
+
+def test_faces_of_a_rare_skin_do_not_stand_out_as_alike():
+    """Eight of 64 faces have the photo's skin, and score one more for that alone."""
+    random = np.random.default_rng(0)
+    skins = np.where(np.arange(65) < 9, 0.3, 0.65) + random.normal(0, 0.03, 65)
+    evidence = random.normal(size=(4000, 65, 1)) + (skins < 0.5)[:, None]
+    counted = np.broadcast_to(np.arange(65) > 0, (4000, 1, 65))
+    plain, _ = cohort_moments(evidence, counted)
+    among_like, _ = moments_among_like(evidence, counted, like_skins(skins[0], skins))
+    assert (evidence[:, :1] - plain).mean() > 0.8
+    assert (evidence[:, :1] - among_like).mean() < 0.2
+
+
+@pytest.mark.parametrize("size", [12, 64])
+def test_one_more_face_has_a_spread_of_one_whatever_the_cohorts_size(size):
+    evidence = np.random.default_rng(size).normal(size=(20_000, size + 1, 1))
+    counted = np.broadcast_to(np.arange(size + 1) > 0, (20_000, 1, size + 1))
+    mean, variance = moments_among_like(evidence, counted, np.ones(size + 1))
+    assert ((evidence[:, :1] - mean) / np.sqrt(variance)).std() == pytest.approx(1, abs=0.02)
+
+
+def test_the_reach_gives_clear_and_hard_photos_one_rate_of_false_matches():
+    random, count = np.random.default_rng(0), 400_000
+    of_photos = conditions(random.uniform(0.4, 1, count), random.uniform(0, 90, count))
+    situations = random.integers(3, size=count)
+    scores = random.normal(size=count) * (of_photos @ [0.8, 0.3, 0.2] + 0.1 * situations)
+    fusions = with_reach(dict.fromkeys(SITUATIONS, EVEN), scores, of_photos, situations)
+    reaches = np.array([each.reach for each in fusions.values()])[situations]
+    evened = scores / (reaches * of_photos).sum(1)
+    kinds = of_photos[:, 1] < 0.1, of_photos[:, 2] > 0.5, situations == 2
+    assert [np.quantile(evened[kind], 0.997) for kind in kinds] == pytest.approx(
+        [2.85] * 3, abs=0.1
+    )
+
+
+def test_the_first_stage_takes_every_photo_for_the_clearest():
+    fusion, hard = replace(EVEN, reach=(1, 0.5, 0.5)), conditions(0.4, 0)
+
+    def score(value):
+        return fusion.cascade(
+            STAGES, lambda _: np.array([value]), enrolled=1, conditions=lambda: hard
+        )
+
+    assert score(12.0)[0] == 6
+    assert score(8.0)[0] == pytest.approx(8 * 2**0.5)
 
 
 def scored(standard, fusion=EVEN, enrolled=1):

@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -166,7 +166,10 @@ def _refitted_fusion(
         table = EvidenceTable.blank(gallery, ids, photos, genuine, textured=True)
         table.measure(table.basic_pairs(), workers, "Weighing the evidence")
         samples.append(Sample.of(table, MOST_OWN if cohort.own else 0))
-    return Fitted({cohort.name: fit_fusions(table.names, samples)})
+    # A user's list is too short to show how high impostors reach on each kind of photo.
+    shipped, fitted = gallery.engine.fitted.fusions[cohort.name], fit_fusions(table.names, samples)
+    fusions = {name: replace(each, reach=shipped[name].reach) for name, each in fitted.items()}
+    return Fitted({cohort.name: fusions})
 
 
 def _suspects(scores: Array, same: Array, groups: Sequence[Array]) -> dict[int, int]:

@@ -3,21 +3,26 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError
 from relit.gallery.gallery import Gallery
-from relit.matching.engine.cohort import Cohort
-from relit.matching.engine.evidence import Drawing, Stage, stages_for
-from relit.matching.engine.fusion import Fusions, cohort_moments
+from relit.matching.engine.cohort import Cohort, skin_of
+from relit.matching.engine.evidence import Drawing, Stage, clarities, mean_clarity, stages_for
+from relit.matching.engine.fusion import Fusions, conditions, like_skins, moments_among_like
+from relit.matching.engine.person import Person
 from relit.matching.engine.probe import SITUATIONS
+from relit.networks.embedding import Embedder
 from relit.workflows.comparing import Shown, cards_of, probe_of
 from relit.workflows.parallel import Workers
 from relit.workflows.progress import tracked
 
 _PROBES_A_TASK = 16
+_Measured = tuple[Array, int, float, Array | float]
+"""A probe's values, situation, turn and clarities."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +35,9 @@ class EvidenceTable:
             the synthetic cohort's.
         drawn: (P, N + S), whether a pair's drawing has been tried, which takes most of the time.
         situations: (P,), each probe's place in `SITUATIONS`.
-        spreads: (P,), each probe's `tail_spread`.
+        clarities: (P, M), each probe's by each of the engine's embeddings.
+        turns: (P,), degrees from straight ahead.
+        skins: (N + S,), each person's `skin_of`.
     """
 
     gallery: Gallery
@@ -42,7 +49,9 @@ class EvidenceTable:
     values: Array
     drawn: Array
     situations: Array
-    spreads: Array
+    clarities: Array
+    turns: Array
+    skins: Array
 
     @classmethod
     def blank(
@@ -50,21 +59,13 @@ class EvidenceTable:
     ) -> "EvidenceTable":
         stages = stages_for(gallery.engine.embedders, textured=textured)
         names = [name for stage in stages for name in stage.names]
-        shape = len(probes), len(ids) + len(Cohort.of([], gallery.engine, textured=textured).people)
+        skins = np.array([skin_of(each) for each in _people(gallery, ids, textured)])
+        shape = len(probes), len(skins)
         values = np.full((*shape, len(names)), np.nan, np.float32)
         drawn, situations = np.zeros(shape, bool), np.zeros(len(probes), int)
-        return cls(
-            gallery,
-            ids,
-            probes,
-            genuine,
-            textured,
-            names,
-            values,
-            drawn,
-            situations,
-            np.ones(len(probes)),
-        )
+        clear = np.full((len(probes), len(gallery.engine.embedders)), np.nan)
+        measured = values, drawn, situations, clear, np.zeros(len(probes))
+        return cls(gallery, ids, probes, genuine, textured, names, *measured, skins)
 
     def basic_pairs(self) -> Array:
         """The drawings that a fit needs: of the genuine pairs, and of both cohorts."""
@@ -85,12 +86,13 @@ class EvidenceTable:
         measure = _Measure(self.ids, self.textured, len(self.names))
         with closing(workers.map_gallery(measure, self.gallery, tasks)) as results:
             each = (result for task in results for result in task)
-            for row, (values, situation, spread) in zip(
+            for row, (values, situation, turn, clear) in zip(
                 rows, tracked(each, label, total=len(rows)), strict=True
             ):
                 self.values[row] = np.where(np.isnan(values), self.values[row], values)
                 self.drawn[row] |= left[row]
-                self.situations[row], self.spreads[row] = situation, spread
+                self.situations[row], self.turns[row] = situation, turn
+                self.clarities[row] = np.fmax(self.clarities[row], clear)
 
     def parts(
         self, stage: Stage, own: int, rows: Array | slice = np.s_[:]
@@ -106,12 +108,20 @@ class EvidenceTable:
         members = members[: stage.most_others + 1]
         is_owner = np.pad(self.genuine[rows], [(0, 0), (0, evidence.shape[1] - people)])[:, members]
         counted = (members != np.arange(people)[:, None]) & ~is_owner[:, None]
-        return evidence[:, :people], *cohort_moments(evidence[:, members], counted)
+        like = like_skins(self.skins[:people], self.skins[members])
+        return evidence[:, :people], *moments_among_like(evidence[:, members], counted, like)
+
+    def conditions(self, embedders: Sequence[Embedder]) -> Array:
+        """(P, 3), as an engine with only these embeddings would find it."""
+        chosen = [each in embedders for each in self.gallery.engine.embedders]
+        return conditions(mean_clarity(self.clarities[:, chosen]), self.turns)
 
     def scores(
-        self, fusions: Fusions, stages: Sequence[Stage], own: int, rows: Array
+        self, fusions: Fusions, embedders: Sequence[Embedder], own: int, rows: Array
     ) -> tuple[Array, Array]:
         """Some rows' (R, N) scores, and which of them still lack a drawing that they need."""
+        stages = stages_for(tuple(embedders), textured=self.textured)
+        of_photos = self.conditions(embedders)[rows, None]
         scores = np.full((len(rows), len(self.ids)), np.nan)
         reached, names = np.zeros(scores.shape, bool), [stage.names for stage in stages]
         for index, situation in enumerate(SITUATIONS):
@@ -123,9 +133,16 @@ class EvidenceTable:
                 names,
                 standard.__getitem__,
                 enrolled=len(self.ids),
-                spread=self.spreads[rows[here], None],
+                conditions=partial(of_photos.__getitem__, here),
             )
         return scores, reached & ~self.drawn[rows, : len(self.ids)]
+
+
+def _people(gallery: Gallery, ids: Array, textured: bool) -> list[Person]:
+    """Those enrolled, in that order, and then the synthetic cohort."""
+    cards = sorted(cards_of(gallery, ids), key=lambda card: card.id)
+    synthetic = Cohort.of([], gallery.engine, textured=textured).people
+    return [*map(gallery.roster.of, cards), *synthetic]
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,20 +153,20 @@ class _Measure:
 
     def __call__(
         self, gallery: Gallery, jobs: Sequence[tuple[Shown, Array, bool]]
-    ) -> list[tuple[Array, int, float]]:
+    ) -> list[_Measured]:
         *cosines, drawing = stages_for(gallery.engine.embedders, textured=self.textured)
-        cards = sorted(cards_of(gallery, self.ids), key=lambda card: card.id)
-        people = [gallery.roster.of(card) for card in cards]
-        people += Cohort.of([], gallery.engine, textured=self.textured).people
-        results = []
+        people = _people(gallery, self.ids, self.textured)
+        results: list[_Measured] = []
         for shown, wanted, is_first in jobs:
             values = np.full((len(people), self.count), np.nan, np.float32)
             try:
                 probe = probe_of(gallery, shown)
             except (InputError, NotAcquiredError):
-                results.append((values, 0, 1.0))
+                results.append((values, 0, 0.0, np.nan))
                 continue
-            results.append((values, SITUATIONS.index(probe.situation), probe.tail_spread))
+            situation = SITUATIONS.index(probe.situation)
+            clear = clarities(probe) if cosines and is_first else np.nan
+            results.append((values, situation, probe.found.view.pose.turn, clear))
             for row, person, is_wanted in zip(values, people, wanted, strict=True):
                 if person.defect:
                     continue

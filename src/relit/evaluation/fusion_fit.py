@@ -16,6 +16,10 @@ from relit.matching.engine.probe import SITUATIONS
 # The loss is the share of genuine pairs below a soft threshold, in standard deviations.
 _THRESHOLD, _SOFTNESS = 3.8, 0.6
 _FEWEST_GENUINE = 30
+_REACH_RATE, _USUAL_REACH = 3e-3, 2.85
+"""Scores are scaled so that this share of impostors reach this score, on any photo. A rarer share
+would rest on a few pairs of people."""
+_LEAST_REACH, _PINBALL_SOFTNESS = 1.5, 0.05
 _LEAST_TRUST = 0.25
 """A cohort's spread always counts, so evidence that varies more than in the fit stays in bounds."""
 _RIDGE = 0.05
@@ -132,3 +136,27 @@ def _weights(
         loss, np.ones(count), jac=True, method="L-BFGS-B", bounds=[(0.02, None)] * count
     ).x
     return found / found.max()
+
+
+def with_reach(fusions: Fusions, scores: Array, conditions: Array, situations: Array) -> Fusions:
+    """Fit how high impostors reach, to their (M,) `scores` by fusions that have no reach yet.
+
+    This is a regression of a high quantile on the (M, 3) `conditions`, with a level for each
+    situation.
+    """
+    count, rare = len(SITUATIONS), scores > _LEAST_REACH
+    design = np.c_[situations[:, None] == np.arange(count), conditions[:, 1:]]
+    rare_scores, rare_design, pull = scores[rare], design[rare], _REACH_RATE * design.sum(0)
+
+    def pinball(factors: Array) -> tuple[float, Array]:
+        excess = (rare_scores - rare_design @ factors) / _PINBALL_SOFTNESS
+        loss = _PINBALL_SOFTNESS * np.logaddexp(0, excess).sum() + pull @ factors
+        return loss, pull - expit(excess) @ rare_design
+
+    start = [_USUAL_REACH] * count + [0, 0]
+    bounds = [(_LEAST_REACH, None)] * count + [(0, None)] * 2
+    found = minimize(pinball, start, jac=True, method="L-BFGS-B", bounds=bounds).x / _USUAL_REACH
+    return {
+        name: replace(fusions[name], reach=tuple(found[[index, -2, -1]].tolist()))
+        for index, name in enumerate(SITUATIONS)
+    }

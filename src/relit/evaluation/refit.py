@@ -18,7 +18,7 @@ import numpy as np
 from relit.arrays import Array
 from relit.errors import InputError
 from relit.evaluation.evidence_table import EvidenceTable
-from relit.evaluation.fusion_fit import Sample, fit_fusions
+from relit.evaluation.fusion_fit import Sample, fit_fusions, with_reach
 from relit.evaluation.protocols import PROTOCOLS, Protocol
 from relit.gallery.gallery import Gallery
 from relit.io.archive import open_arrays, write_arrays
@@ -26,7 +26,6 @@ from relit.io.lists import ProbeRow, read_probe_list
 from relit.matching.engine import signatures
 from relit.matching.engine.cohort import FEWEST_OWN, MOST_OWN, fusion_name
 from relit.matching.engine.engine import FITTED_FILE, Engine
-from relit.matching.engine.evidence import stages_for
 from relit.matching.engine.fitted import Fitted
 from relit.matching.engine.fusion import Fusions
 from relit.matching.matchers import DEFAULT_MATCHER, score_scale
@@ -35,11 +34,12 @@ from relit.networks.embedding import STOCK, Embedder
 from relit.workflows.enrolling import enroll_list
 from relit.workflows.parallel import ALL_CORES, Workers
 
-_KEPT = ("values", "drawn", "situations", "spreads")
+_KEPT = ("values", "drawn", "situations", "clarities", "turns")
 _TWINS_ABOVE = 0.7
 """A cosine of signatures. No threshold tells twins apart, or one person under two names."""
 _FEW_PEOPLE_MARGIN = 0.6
 """Drawings alone are tried against few people. This made their thresholds hold for others."""
+_FEWEST_IMPOSTORS = 10_000
 FOLDS = 3
 EVERYONE = FOLDS
 """The number of the fit that leaves nobody out."""
@@ -111,11 +111,24 @@ class Trial:
     @cached_property
     def impostors(self) -> Array:
         """(P, N): the pairs that thresholds are fitted to."""
-        owners, people = self.table.genuine.argmax(1), map(self.gallery.person, self.subjects)
         if not self.table.textured:
             return ~self.table.genuine
-        vectors = np.stack([signatures.of_person(each, self.engine) for each in people])
-        return (vectors @ vectors.T)[owners] < _TWINS_ABOVE
+        return self.likenesses(self.engine)[self.table.genuine.argmax(1)] < _TWINS_ABOVE
+
+    def likenesses(self, engine: Engine) -> Array:
+        """(N, N): the cosines of the enrolled people's signatures."""
+        people = map(self.gallery.person, self.subjects)
+        vectors = np.stack([signatures.of_person(each, engine) for each in people])
+        return vectors @ vectors.T
+
+    def scores(self, fusions: Fusions, size: int, pairs: Array) -> Array:
+        """(P, N) scores by all the embeddings, with the drawings that `pairs` need made first."""
+        given = fusions, self.engine.embedders, size, np.arange(len(self.probes))
+        scores, lacking = self.table.scores(*given)
+        if not (lacking & pairs).any():
+            return scores
+        self.draw(lacking & pairs)
+        return self.table.scores(*given)[0]
 
     def draw(self, wanted: Array) -> None:
         self._measure(self.table, wanted)
@@ -148,12 +161,20 @@ class Study:
         return [self._fusion(fold) for fold in range(FOLDS + 1)]
 
     def _fusion(self, without: int) -> Fusions:
-        samples = [
-            Sample.of(trial.table, size, self._fitted_pairs(trial, without))
-            for trial in self.trials
-            for size in self.sizes(trial)[:1]
-        ]
-        return fit_fusions(self.trials[0].table.names, samples)
+        sized = [(trial, size) for trial in self.trials for size in self.sizes(trial)[:1]]
+        samples = [Sample.of(t.table, size, self._fitted_pairs(t, without)) for t, size in sized]
+        fusions = fit_fusions(self.trials[0].table.names, samples)
+        if self.trials[0].protocol.shape_only:
+            return fusions
+        columns = []
+        for trial, size in sized:
+            pairs = self._fitted_pairs(trial, without) & trial.impostors
+            scores = trial.scores(fusions, size, pairs)
+            pairs &= np.isfinite(scores)
+            rows = pairs.nonzero()[0]
+            of_photos = trial.table.conditions(trial.engine.embedders)
+            columns.append((scores[pairs], of_photos[rows], trial.table.situations[rows]))
+        return with_reach(fusions, *map(np.concatenate, zip(*columns, strict=True)))
 
     def _fitted_pairs(self, trial: Trial, without: int) -> Array:
         probes, enrolled = trial.folds
@@ -174,12 +195,11 @@ class Study:
         if (key := (trial, tuple(embedders), size)) in self._finished:
             return self._finished[key]
         table, scores = trial.table, np.empty(trial.table.genuine.shape)
-        stages = stages_for(tuple(embedders), textured=table.textured)
         for fold in range(FOLDS):
             rows = np.flatnonzero(trial.folds[0] == fold)
-            found, lacking = table.scores(self.fusions[fold], stages, size, rows)
+            found, lacking = table.scores(self.fusions[fold], embedders, size, rows)
             scores[rows] = np.where(lacking, np.inf, found)
-        if len(stages) == 1:
+        if not (embedders and table.textured):
             scores[~table.basic_pairs()[:, : len(table.ids)]] = np.nan
         if not np.isinf(scores).any():
             self._finished[key] = scores
@@ -248,9 +268,7 @@ def _plain_tails(trials: Sequence[Trial], engine: Engine) -> dict[str, Tail]:
         table = trial.table
         scores = table.values[:, : len(table.ids), table.names.index(name)][trial.impostors]
         cosines.append(scores[~np.isnan(scores)])
-        people = map(trial.gallery.person, trial.subjects)
-        vectors = np.stack([signatures.of_person(person, engine) for person in people])
-        pairs = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+        pairs = trial.likenesses(engine)[np.triu_indices(len(trial.subjects), 1)]
         alike[trial.protocol.folder] = pairs[pairs < _TWINS_ABOVE]
     return {
         score_scale("embedding", engine.embedders, textured=True, own=True): _highest(cosines),
@@ -261,7 +279,10 @@ def _plain_tails(trials: Sequence[Trial], engine: Engine) -> dict[str, Tail]:
 
 
 def _highest(impostors: Sequence[Array]) -> Tail:
-    return highest_tail([fit_tail(x) for x in impostors if supports(len(x), DEFAULT_FMR)])
+    """Small protocols count as one, since a single pair of look-alikes would rule their tails."""
+    small = np.concatenate([[], *(x for x in impostors if len(x) < _FEWEST_IMPOSTORS)])
+    groups = [small, *(x for x in impostors if len(x) >= _FEWEST_IMPOSTORS)]
+    return highest_tail([fit_tail(x) for x in groups if supports(len(x), DEFAULT_FMR)])
 
 
 def main() -> None:

@@ -4,13 +4,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import cv2
 import numpy as np
 
 from relit.arrays import Array
 from relit.io.archive import open_arrays
 from relit.matching.engine.engine import COHORT_FILE, Engine
-from relit.matching.engine.evidence import Cosines, Drawing, Stage, stages_for
-from relit.matching.engine.fusion import Fusion, cohort_moments
+from relit.matching.engine.evidence import (
+    Cosines,
+    Drawing,
+    Stage,
+    clarities,
+    mean_clarity,
+    stages_for,
+)
+from relit.matching.engine.fusion import Fusion, conditions, like_skins, moments_among_like
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe
 from relit.networks.embedding import Embedder
@@ -52,17 +60,26 @@ class Cohort:
         """The default matcher's score. The person is never part of their own cohort."""
         stages = stages_for(probe.engine.embedders, textured=person.textured)
         place = self._places.get(person.digest, len(self.people))
+        like = like_skins(skin_of(person), self._skins)
 
         def standard(index: int) -> Array:
             stage = stages[index]
             others = self._evidence(probe, stage)
             own = others[place] if place < len(others) else stage(probe, person)
-            moments = cohort_moments(others, np.arange(len(others)) != place)
+            counted = np.arange(len(others)) != place
+            moments = moments_among_like(others, counted, like[: len(others)])
             return fusion.standardised(stage.names, own, *moments)
 
+        def of_photo() -> Array:
+            return conditions(mean_clarity(clarities(probe)), probe.found.view.pose.turn)
+
         names = [stage.names for stage in stages]
-        score, _ = fusion.cascade(names, standard, enrolled=self.enrolled, spread=probe.tail_spread)
+        score, _ = fusion.cascade(names, standard, enrolled=self.enrolled, conditions=of_photo)
         return float(score)
+
+    @cached_property
+    def _skins(self) -> Array:
+        return np.array([skin_of(person) for person in self.people])
 
     @cached_property
     def _places(self) -> dict[bytes, int]:
@@ -71,6 +88,15 @@ class Cohort:
     def _evidence(self, probe: Probe, stage: Stage) -> Array:
         people = self.people[: stage.most_others + 1]
         return probe.once((self, stage), lambda: np.stack([stage(probe, each) for each in people]))
+
+
+def skin_of(person: Person) -> float:
+    """The grey of the cheeks, from 0 to 1. Bare shapes are all alike in that."""
+    if not person.textured:
+        return 0.0
+    # A cohort's whole textures would take 70 ms to decode.
+    eighth = np.asarray(cv2.imdecode(person.packed["texture"], cv2.IMREAD_REDUCED_GRAYSCALE_8))
+    return float(np.median(eighth[15:20, 7:25])) / 255
 
 
 def fusion_name(*, own: bool, textured: bool) -> str:

@@ -64,3 +64,22 @@ def stages_for(embedders: Sequence[Embedder], *, textured: bool) -> tuple[Stage,
 
 def ways_of(embed: Embedder) -> tuple[Way, ...]:
     return ("plain", "adapted", "restored") if embed.stock else ("plain", "restored")
+
+
+def clarities(probe: Probe) -> Array:
+    """For each embedding, how little adapting it to damage changes what it sees, up to one.
+
+    That measures any kind of damage alike. It is NaN for a user's model, which is not adapted.
+    """
+    return np.array(
+        [
+            probe.embedding(each) @ probe.embedding(each, "adapted") if each.stock else np.nan
+            for each in probe.engine.embedders
+        ]
+    )
+
+
+def mean_clarity(each: Array) -> Array:
+    """Of (..., M) `clarities`. A photo whose clarity is unknown counts as clear."""
+    known = np.isfinite(each).sum(-1)
+    return np.where(known, np.nansum(each, -1) / np.maximum(known, 1), 1)

@@ -22,6 +22,11 @@ _SURELY_NOT = 1.2
 """Below this, by all the embeddings, a drawing almost never makes a match."""
 _MOST_OVERRULED = 0.5
 """How far the last stage can lower a score, so that a poor 3D fit overrules no clear photo."""
+_CLEAR_BY_CLARITY, _FRONTAL_BY_TURN = ((0.4, 0.96), (0, 1)), ((25, 60), (1, 0))
+_LIKE_SKIN = 0.08
+"""Faces whose skin differs by this much, from 0 to 1 in grey, count 0.6 as much as a twin's."""
+_LIKE_PRIOR = 1.0
+"""The whole cohort counts as this many faces of like skin, for a person who has none there."""
 
 
 class Term(NamedTuple):
@@ -46,15 +51,43 @@ def cohort_moments(cohort: Array, counted: Array) -> tuple[Array, Array]:
     return total / count, np.maximum(squares - total**2 / count, 0) / (count - 1)
 
 
+def like_skins(skins: Array | float, cohorts: Array) -> Array:
+    """(..., K): how like each of a cohort's K skins is to each of `skins`, from 0 to 1."""
+    return np.exp(-0.5 * (np.subtract.outer(skins, cohorts) / _LIKE_SKIN) ** 2)
+
+
+def moments_among_like(cohort: Array, counted: Array, like: Array) -> tuple[Array, Array]:
+    """`cohort_moments`, with the mean taken mostly over the faces that are `like` the person.
+
+    Any two faces of a skin that is rare in the gallery would else stand out as alike. The variance
+    is Student's for one more face, so that a small cohort lets no more impostors through.
+    """
+    mean, variance = cohort_moments(cohort, counted)
+    known, weights = np.isfinite(cohort), counted * like
+    total = weights @ np.where(known, cohort, 0) + _LIKE_PRIOR * mean
+    count = np.maximum(counted @ known.astype(float), 4)
+    widening = (1 + 1 / count) * (count - 1) / (count - 3)
+    return total / (weights @ known + _LIKE_PRIOR), variance * widening
+
+
+def conditions(clarity: Array | float, turn: Array | float) -> Array:
+    """(..., 3) from 0 to 1: one, how clear a photo is, and how clear and frontal. See `Fusion`."""
+    clear = np.interp(clarity, *_CLEAR_BY_CLARITY) ** 3
+    return np.stack([np.ones_like(clear), clear, clear * np.interp(turn, *_FRONTAL_BY_TURN)], -1)
+
+
 @dataclass(frozen=True)
 class Fusion:
     """A term for each evidence by name, and the impostors' correlations in the same order.
 
     Evidence with no term counts for nothing, and an absent model only drops its terms.
+    A clear photo shows who is a look-alike, so its impostors reach higher. Scores are divided by
+    `reach` times the photo's `conditions`, so that one threshold suits every photo.
     """
 
     terms: dict[str, Term]
     correlations: Array
+    reach: tuple[float, ...] = (1.0, 0.0, 0.0)
 
     def standardised(
         self, names: Sequence[str], evidence: Array, mean: Array, variance: Array
@@ -77,25 +110,27 @@ class Fusion:
         standard: Callable[[int], Array],
         *,
         enrolled: int,
-        spread: Array | float = 1.0,
+        conditions: Callable[[], Array] = lambda: np.ones(3),
     ) -> tuple[Array, Array]:
         """Score by the stages in turn, until sure. `standard(i)` gives a stage's evidence.
 
-        `spread` is the probe's `tail_spread`.
+        The first stage cannot tell the photo's `conditions`, and so takes it for the clearest.
         Returns the scores, NaN where there was no evidence, and which pairs reached the last stage.
         """
         surely = _SURELY + _SURER_FOR_EACH_FOLD * math.log(max(enrolled / 100, 1))
         names: list[str] = []
         parts, scores, going = [], np.array(np.nan), np.array(True)
+        reach: Array | float = sum(self.reach)
         for index, stage in enumerate(stages):
             if index:
-                lowest = _SURELY_NOT / spread if index == len(stages) - 1 else -np.inf
+                lowest = _SURELY_NOT / reach if index == len(stages) - 1 else -np.inf
                 going = going & ~((scores <= lowest) | (scores >= surely))
                 if not going.any():
                     break
+                reach = conditions() @ self.reach
             names += stage
             parts.append(standard(index))
-            found = self.summed(names, np.concatenate(parts, -1)) / spread
+            found = self.summed(names, np.concatenate(parts, -1)) / reach
             if index == len(stages) - 1:
                 found = np.where(np.isnan(found), scores, np.fmax(found, scores - _MOST_OVERRULED))
             scores = np.where(going, found, scores)
@@ -103,12 +138,13 @@ class Fusion:
 
     def to_dict(self) -> dict[str, Any]:
         terms = {name: [float(f"{x:.5g}") for x in term] for name, term in self.terms.items()}
-        return {"terms": terms, "correlations": self.correlations.round(4).tolist()}
+        correlations, reach = self.correlations.round(4), np.round(self.reach, 4)
+        return {"terms": terms, "correlations": correlations.tolist(), "reach": reach.tolist()}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Fusion":
         terms = {name: Term(*values) for name, values in fields["terms"].items()}
-        return cls(terms, np.array(fields["correlations"]))
+        return cls(terms, np.array(fields["correlations"]), tuple(fields["reach"]))
 
 
 Fusions: TypeAlias = dict[str, Fusion]
