@@ -13,6 +13,7 @@ from relit.io.photo import PhotoLike
 from relit.matching.attempts.choosing import best_sightings, of_one_person
 from relit.matching.attempts.following import Follower, Sighting
 from relit.matching.attempts.footage import Footage, frames_of, held, is_clip
+from relit.matching.attempts.liveness import TURN_YOUR_HEAD, Verdict, watch
 from relit.matching.attempts.observing import observe
 from relit.matching.attempts.pooling import pool
 from relit.matching.decisions.results import Observation
@@ -23,6 +24,7 @@ from relit.shape.finder import FoundFace
 __all__ = ["Attempt", "Footage", "Take"]
 
 _SECONDS_BETWEEN_FRAMES = 0.2
+_CHANGES = "the face changes from one person to another as it turns"
 _Result = TypeVar("_Result", bound=Observation)
 
 
@@ -41,6 +43,8 @@ class Take:
         """A result with what the attempt showed. A match needs no advice."""
         seen = observe(self.scene, self.face) if self.scene else Observation()
         advice = None if result else seen.advice
+        if self.refusal and self.refusal.endswith(TURN_YOUR_HEAD):
+            advice = "; ".join(filter(None, [TURN_YOUR_HEAD, advice]))
         seen = replace(seen, frames=self.frames, live=self.live, advice=advice)
         return replace(result, **vars(seen))
 
@@ -64,20 +68,25 @@ class Attempt:
 
     def take(self, engine: Engine) -> Take:
         footage = [held(each) for each in self.footage]
-        if self.live:
-            return Take(refusal="turn your head slowly to one side")
-        if len(footage) == 1 and not is_clip(footage[0]):
+        if len(footage) == 1 and not is_clip(footage[0]) and not self.live:
             return self._of_photo(cast(PhotoLike, footage[0]), engine)
         if self.landmarks is not None:
             raise InputError(Option("landmarks"), " belong to one photo, not to a clip.")
-        with closing(frames_of(footage, every=_SECONDS_BETWEEN_FRAMES)) as frames:
+        every = _SECONDS_BETWEEN_FRAMES / (2 if self.live else 1)
+        with closing(frames_of(footage, every=every)) as frames:
             follower = Follower(frames, self.face)
-            sightings = best_sightings(follower)
+            verdict = watch(follower) if self.live else Verdict(None, best_sightings(follower))
         try:
             follower.check()
         except NotAcquiredError as error:
             return Take(follower.missed, refusal=error.message)
-        return self._of_sightings(sightings, engine)
+        first = verdict.sightings[0]
+        if verdict.reason:
+            return Take(first.scene, first.face, None, verdict.reason, 0, verdict.live)
+        take = self._of_sightings(verdict.sightings, engine)
+        if self.live and engine.embedders and take.frames < len(verdict.sightings):
+            return Take(first.scene, first.face, None, _CHANGES, 0, live=False)
+        return replace(take, live=verdict.live)
 
     def _of_photo(self, photo: PhotoLike, engine: Engine) -> Take:
         scene = None

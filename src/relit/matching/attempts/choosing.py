@@ -29,16 +29,12 @@ def best_sightings(sightings: Iterable[Sighting]) -> list[Sighting]:
     for each in sightings:
         idle += 1
         if not any(repeats(each, other) for other in kept):
-            kept = sorted([*kept, each], key=doubt)[:MOST_VIEWS]
+            kept = sorted([*kept, each], key=lambda x: x.doubt)[:MOST_VIEWS]
             idle = 0 if each in kept[: MOST_VIEWS // 2] else idle
-        clear = sum(doubt(x) < _CLEAR_ERROR_MM for x in kept)
+        clear = sum(x.doubt < _CLEAR_ERROR_MM for x in kept)
         if clear >= _FEWEST_FOR_AMPLE or idle >= _PATIENCE:
             break
     return kept
-
-
-def doubt(sighting: Sighting) -> float:
-    return sighting.face.error_mm
 
 
 def repeats(sighting: Sighting, other: Sighting) -> bool:

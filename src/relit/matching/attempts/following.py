@@ -23,6 +23,11 @@ class Sighting:
     scene: Scene
     face: FoundFace
 
+    @property
+    def doubt(self) -> float:
+        """Lower for a frame that tells more of who it shows."""
+        return self.face.error_mm
+
 
 class Follower:
     """Picks the face as in a photo, and from then on keeps to the one that the caller chose.
