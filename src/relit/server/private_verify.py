@@ -13,10 +13,11 @@ from relit.errors import IncomparableError, InputError, NotAcquiredError
 from relit.gallery.entries import UnknownSubjectError
 from relit.gallery.gallery import Gallery
 from relit.gallery.roster import CACHED_PEOPLE
+from relit.gallery.sources import CameraLike, as_camera
 from relit.io.files import Upload
 from relit.matching.attempts.attempt import Attempt
 from relit.matching.decisions.judge import Judge
-from relit.matching.decisions.results import Box, Verification
+from relit.matching.decisions.results import Observation
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe
@@ -24,18 +25,17 @@ from relit.shape.face import Face
 
 
 @dataclass(frozen=True)
-class Decision:
+class Decision(Observation):
     """All that the verifying token is told. Only `decision` depends on who is enrolled.
 
-    `reason` says why nothing was compared. The rest is as in a `Verification`.
+    `reason` says why nothing was compared.
     """
 
     decision: Literal["match", "no_match", "not_acquired"]
     reason: str | None = None
-    live: bool | None = None
-    box: Box | None = None
-    faces: tuple[Box, ...] = ()
-    advice: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.decision == "match"
 
 
 def decide(
@@ -47,6 +47,7 @@ def decide(
     matcher: str,
     face: int | None,
     live: bool = False,
+    camera: CameraLike | None = None,
 ) -> Decision:
     """Only a fault of the footage itself is told. Any other would show whose record it met.
 
@@ -54,16 +55,12 @@ def decide(
     """
     judge = gallery.judge(matcher)
     check_threshold(gallery, fmr, matcher)
-    take = Attempt([photos] if isinstance(photos, bytes) else photos, face, live=live).take(
-        gallery.engine
-    )
-    if take.probe is None:
-        result = Verification("no_match" if take.live is False else "not_acquired", subject)
-    else:
-        matches = _matches(gallery, judge, subject, take.probe, fmr)
-        result = Verification("match" if matches else "no_match", subject)
-    told = take.told(result)
-    return Decision(told.decision, take.refusal, told.live, told.box, told.faces, told.advice)
+    footage = [photos] if isinstance(photos, bytes) else photos
+    take = Attempt(footage, face, None, as_camera(camera), live).take(gallery.engine)
+    if take.probe and _matches(gallery, judge, subject, take.probe, fmr):
+        return take.told(Decision("match"))
+    is_judged = take.probe or take.live is False
+    return take.told(Decision("no_match" if is_judged else "not_acquired", take.refusal))
 
 
 def _matches(gallery: Gallery, judge: Judge, subject: str, probe: Probe, fmr: float) -> bool:

@@ -22,6 +22,7 @@ _MOST_PASSES = 4
 _SURE_PROPOSAL, _WEAK_PROPOSAL = 0.5, 0.15
 _SURE_LOGIT, _LEAST_LOGIT, _HOPELESS_LOGIT = 7.0, 4.0, -4.0
 _SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 4.5
+_CLEAR_ERROR_MM, _CLEARER_RATIO = 1.6, 0.75
 _SMALLEST_SIDE, _SMALLEST_TILE = 16, 700
 _NARROWEST_PHOTO = 12
 _MOST_PROPOSALS = 32
@@ -108,7 +109,7 @@ def find_faces(
         for proposal in proposals[:_MOST_PROPOSALS]:
             if sure and proposal.confidence < _SURE_PROPOSAL:
                 break
-            face = follow(pixels, proposal.window)
+            face = _right_way_up(pixels, follow(pixels, proposal.window))
             if face and all(face.window.distance(f.window) > _SAME_FACE_DISTANCE for f in sure):
                 agreed = proposal.confidence > _SURE_PROPOSAL and face.logit > _SURE_LOGIT
                 (sure if face.is_sure or agreed else doubtful).append(face)
@@ -164,6 +165,15 @@ def steadied(pixels: Array, face: FoundFace, *, passes: int = 4) -> FoundFace:
     landmarks = Landmarks("dense", points, errors * _ERROR_INFLATION)
     view = fit_view(landmarks, layout("dense").mean, face.view, steps=1)
     return FoundFace(landmarks, view, face.logit, float(blur), covered)
+
+
+def _right_way_up(pixels: Array, face: FoundFace | None) -> FoundFace | None:
+    """Both networks will take an inverted face for a poor upright one, so try the other way up."""
+    if face is None or face.error_mm < _CLEAR_ERROR_MM:
+        return face
+    turned = follow(pixels, replace(face.window, angle=face.window.angle + np.pi))
+    is_clearer = turned and turned.is_sure and turned.error_mm < _CLEARER_RATIO * face.error_mm
+    return turned if is_clearer else face
 
 
 def _doubt(face: FoundFace) -> float:

@@ -5,8 +5,10 @@ from typing import Any, cast
 
 from relit.errors import NotAcquiredError
 from relit.io.photo import PhotoLike
-from relit.matching.attempts.footage import Footage, held
+from relit.matching.attempts.following import RefusedClipError
+from relit.matching.attempts.footage import Footage, held, is_clip
 from relit.matching.attempts.observing import box_of, in_full_size, pose_of
+from relit.matching.attempts.views import spread_views
 from relit.matching.decisions.results import Box, HeadPose
 from relit.matching.engine.probe import Scene
 from relit.matching.engine.quality import MOST_TURN_DEGREES, Quality
@@ -41,7 +43,7 @@ class Inspection:
 @one_thread()
 def inspect(photo: Footage) -> Inspection:
     """Describe every face in a photo, or in the frame of a clip that would lead its enrolment."""
-    scene = Scene.of(cast(PhotoLike, held(photo)))
+    scene = _leading(photo) if is_clip(photo := held(photo)) else Scene.of(cast(PhotoLike, photo))
     faces = tuple(_seen(scene, face) for face in scene.faces)
     try:
         picked = scene.pick(None)
@@ -49,6 +51,13 @@ def inspect(photo: Footage) -> Inspection:
         return Inspection(faces, False, error.message)
     (face,) = (seen for seen, each in zip(faces, scene.faces, strict=True) if each is picked)
     return Inspection(faces, face.enrols, face.reason)
+
+
+def _leading(clip: Footage) -> Scene:
+    try:
+        return spread_views(clip)[0].scene
+    except RefusedClipError as error:
+        return error.scene
 
 
 def _seen(scene: Scene, face: FoundFace) -> SeenFace:

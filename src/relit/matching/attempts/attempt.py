@@ -11,7 +11,7 @@ from relit.io.depth import Camera
 from relit.io.files import PathLike
 from relit.io.photo import PhotoLike
 from relit.matching.attempts.choosing import best_sightings, of_one_person
-from relit.matching.attempts.following import Follower, Sighting
+from relit.matching.attempts.following import Follower, RefusedClipError, Sighting
 from relit.matching.attempts.footage import Footage, frames_of, held, is_clip
 from relit.matching.attempts.liveness import TURN_YOUR_HEAD, Verdict, watch
 from relit.matching.attempts.observing import observe
@@ -78,8 +78,8 @@ class Attempt:
             verdict = watch(follower) if self.live else Verdict(None, best_sightings(follower))
         try:
             follower.check()
-        except NotAcquiredError as error:
-            return Take(follower.missed, refusal=error.message)
+        except RefusedClipError as error:
+            return Take(error.scene, refusal=error.message)
         first = verdict.sightings[0]
         if verdict.reason:
             return Take(first.scene, first.face, None, verdict.reason, 0, verdict.live)

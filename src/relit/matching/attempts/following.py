@@ -29,17 +29,20 @@ class Sighting:
         return self.face.error_mm
 
 
-class Follower:
-    """Picks the face as in a photo, and from then on keeps to the one that the caller chose.
+class RefusedClipError(NotAcquiredError):
+    """Frames with no one face to follow. `scene` is the one that best shows why."""
 
-    `missed` is the frame that best shows why a refusal was made.
-    """
+    scene: Scene
+
+
+class Follower:
+    """Picks the face as in a photo, and from then on keeps to the one that the caller chose."""
 
     def __init__(self, frames: Iterable[PhotoLike], index: int | None) -> None:
         self._frames, self._index = frames, index
         self._last: Sighting | None = None
         self._seen = self._crowded = self._searches = 0
-        self.missed: Scene | None = None
+        self._missed: Scene | None = None
 
     def __iter__(self) -> Iterator[Sighting]:
         for number, frame in enumerate(islice(self._frames, MOST_SEARCHED)):
@@ -48,18 +51,24 @@ class Follower:
                 self._last, self._seen = Sighting(scene, face), self._seen + 1
                 yield self._last
                 continue
-            if self.missed is None or len(scene.faces) > len(self.missed.faces):
-                self.missed = scene
+            if self._missed is None or len(scene.faces) > len(self._missed.faces):
+                self._missed = scene
             self._crowded += len(scene.faces) > 1 and self._index is None
             if self._crowded >= _MOST_CROWDED + self._seen:
                 return
 
     def check(self) -> None:
         """Refuse frames that showed no face, or mostly several, as their photos would be."""
-        if self._seen <= self._crowded:
-            if self.missed is None:
-                raise InputError("There are no frames to look at.")
-            self.missed.pick(self._index)
+        if self._seen > self._crowded:
+            return
+        if self._missed is None:
+            raise InputError("There are no frames to look at.")
+        try:
+            self._missed.pick(self._index)
+        except NotAcquiredError as error:
+            refusal = RefusedClipError(error.message)
+            refusal.scene = self._missed
+            raise refusal from None
 
     def _search(self, frame: PhotoLike, number: int) -> Scene:
         """A thorough search of an empty frame is slow, so those grow rare."""
