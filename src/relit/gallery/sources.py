@@ -33,7 +33,7 @@ def as_camera(camera: CameraLike | None) -> Camera | None:
 
 @dataclass(frozen=True)
 class Sources:
-    """One scan or depth image, photos and clips, or both. The first photo is the depth image's own."""
+    """A scan or depth image, photos and clips, or both. A depth image's own photo comes first."""
 
     files: Sequence[Source]
     texture: PhotoLike | None = None
