@@ -1,12 +1,16 @@
 import csv
 import json
+import re
+import shutil
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import typer
 from hypothesis import given
 from hypothesis import strategies as st
+from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 from relit.cli.report import report
@@ -16,6 +20,7 @@ from relit.evaluation.summary import summarise
 from relit.io.scores import Labels, Scores
 
 HEADER = ["bio_ref_subject_id", "probe_subject_id", "probe_key", "score"]
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
 
 
 class Page(HTMLParser):
@@ -116,6 +121,70 @@ def test_the_page_is_self_contained_and_keeps_names_as_text(tmp_path):
     assert page.tags.count("svg") == 6
     for text in (markup, "<img src=x>", "a&lt;b", "too few pairs", "Extrapolated", "By shot"):
         assert text in page.text
+
+
+def rewritten(source, path, change):
+    header, *rows = csv.reader(source.read_text().splitlines())
+    return write(path, [header, *change(rows)])
+
+
+def test_the_worst_condition_and_group_are_marked(system):
+    result = Report(1e-3, [system])
+    assert "worst condition: dark (FNMR 40.0%)" in result.to_text()
+    assert "worst team: first (FMR" in result.to_text()
+    rows = dict(re.findall(r"(?s)<bdi>(dark|lit)</bdi></th>(.*?)</tr>", result.to_html()))
+    marked = {
+        label: re.findall(r'data-label="(FNMR)[^"]*" class="[^"]*worst', row)
+        for label, row in rows.items()
+    }
+    assert marked == {"dark": ["FNMR", "FNMR"], "lit": []}
+
+
+def test_files_are_comparable_only_with_the_same_pairs(tmp_path):
+    first, second = known_scores(tmp_path / "a.csv"), tmp_path / "b.csv"
+    shuffled = make_report([first, rewritten(first, second, reversed)])
+    assert shuffled.comparable and "different pairs" not in shuffled.to_text()
+    rewritten(first, second, lambda rows: [[a, b, f"other/{c}", *rest] for a, b, c, *rest in rows])
+    others = make_report([first, second])
+    assert json.loads(others.to_json())["comparable"] is False
+    assert "different pairs" in others.to_text() and "different pairs" in others.to_html()
+
+
+def test_distances_get_a_hint(tmp_path, system):
+    def as_distances(rows):
+        return [[*row[:3], 2 - float(row[3]), *row[4:]] for row in rows]
+
+    distances = rewritten(known_scores(tmp_path / "a.csv"), tmp_path / "b.csv", as_distances)
+    assert "look reversed" in make_report([distances]).to_text()
+    assert not any("reversed" in note for note in system.notes)
+
+
+def test_plots_are_files_with_legends_that_replace_only_plots(tmp_path):
+    scores, folder = known_scores(tmp_path / "_a $x^$ <暗>.csv"), tmp_path / "plots"
+    result = make_report([scores], plots=folder)
+    for name in ("det", "roc", "cmc", "open-set", "scores-1"):
+        assert scores.stem in ElementTree.parse(folder / f"{name}.svg").getroot().itertext()
+        assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+    (folder / "scores-1.pdf").write_text("notes")
+    with pytest.raises(InputError, match=r"scores-1\.pdf is not a plot"):
+        result.write_plots(folder)
+
+
+@pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
+def test_no_figure_is_cut_off_on_a_phone_or_on_paper(tmp_path):
+    files = [known_scores(tmp_path / f"{name}.csv", "long_" * 12) for name in ("a", "name_" * 12)]
+    html = make_report(files, groups=teams(tmp_path / "groups.csv")).to_html()
+    furthest = """Math.max(...[...document.querySelectorAll("td, th, bdi, figure")]
+        .map(each => each.getBoundingClientRect().right))"""
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update"]
+        page = playwright.chromium.launch(executable_path=CHROMIUM, args=flags).new_page()
+        page.set_content(html)
+        # A4 is 703 pixels wide between the page's margins.
+        for media, width in (("screen", 320), ("screen", 800), ("screen", 1101), ("print", 703)):
+            page.emulate_media(media=media)
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(furthest) <= width
 
 
 def test_the_command_prints_json_and_writes_the_page(tmp_path):

@@ -21,10 +21,14 @@ def report(
     fmr: Annotated[
         float, typer.Option(help="The false match rate at which to compare conditions and groups.")
     ] = 1e-3,
+    plots: Annotated[
+        Path | None, typer.Option(help="A folder to write each plot into, as SVG and as PDF.")
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Turn score files into one HTML page of error rates and curves."""
     from relit.evaluation.report import make_report
 
-    result = make_report(scores, output=output, groups=groups, by=by or (), fmr=fmr)
-    typer.echo(result.to_json() if json else f"{result.to_text()}\nWrote {output}")
+    result = make_report(scores, output=output, groups=groups, by=by or (), fmr=fmr, plots=plots)
+    written = f"Wrote {output}" + (f", and the plots in {plots}" if plots else "")
+    typer.echo(result.to_json() if json else f"{result.to_text()}\n{written}")

@@ -1,11 +1,14 @@
-"""A report's charts as SVG. They hold no text of the user's: the page carries the legend."""
+"""A report's charts: inside the page, which carries the legend, or as files of their own."""
 
 import io
-from collections.abc import Sequence
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import cast
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
@@ -19,6 +22,7 @@ from relit.evaluation.summary import Summary
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 DASHES = {"solid": "-", "dashed": "--", "dotted": ":"}
 _INK, _GRID = "#475467", "#e4e7ec"
+_LEGEND_LETTERS = 40
 _DET_TICKS = (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95)
 _PERCENT = FuncFormatter(lambda rate, _: np.format_float_positional(100 * rate, 6, trim="-"))
 
@@ -28,7 +32,7 @@ def line_style(system: int) -> tuple[str, str]:
     return COLOURS[system % len(COLOURS)], list(DASHES)[system // len(COLOURS) % len(DASHES)]
 
 
-def det(systems: Sequence[Summary]) -> str:
+def det(systems: Sequence[Summary]) -> Axes:
     """Draw FNMR against FMR on normal deviate axes."""
     axes = _axes("False match rate (%)", "False non-match rate (%)")
     curves = [system.curves.verification for system in systems]
@@ -46,16 +50,16 @@ def det(systems: Sequence[Summary]) -> str:
     axes.yaxis.set_major_formatter(_PERCENT)
     for index, curve in enumerate(curves):
         _line(axes, index, curve.false_alarms, np.maximum(curve.misses, fewest_misses))
-    return _svg(axes)
+    return axes
 
 
-def roc(systems: Sequence[Summary]) -> str:
+def roc(systems: Sequence[Summary]) -> Axes:
     """Draw the true match rate against FMR."""
     curves = [system.curves.verification for system in systems]
     return _hits(curves, "False match rate (%)", "True match rate (%)")
 
 
-def open_set(systems: Sequence[Summary]) -> str:
+def open_set(systems: Sequence[Summary]) -> Axes:
     """Draw the share of enrolled people who are named against the share of strangers who are."""
     curves = [system.curves.open_set for system in systems]
     return _hits(
@@ -63,7 +67,7 @@ def open_set(systems: Sequence[Summary]) -> str:
     )
 
 
-def cmc(systems: Sequence[Summary]) -> str:
+def cmc(systems: Sequence[Summary]) -> Axes:
     """Draw the share of probes whose person is within each rank."""
     axes = _axes("Rank", "Identification rate (%)")
     last = max(max(system.curves.cmc) for system in systems)
@@ -74,10 +78,10 @@ def cmc(systems: Sequence[Summary]) -> str:
     if last <= 200:
         axes.set_xticks([1, 2, 5, 10, 20, 50, 100, 200])
     axes.set_xlim(1, last)
-    return _svg(_up_to_all(axes))
+    return _up_to_all(axes)
 
 
-def histogram(system: Summary, index: int) -> str:
+def histogram(system: Summary, index: int) -> Axes:
     """Draw one system's impostor scores in grey, its genuine scores in colour and its threshold."""
     axes = _axes("Score", "Share of pairs (%)", height=2.4)
     shares = system.curves.histogram
@@ -85,16 +89,45 @@ def histogram(system: Summary, index: int) -> str:
     axes.stairs(shares.genuine, shares.edges, fill=True, color=line_style(index)[0], alpha=0.7)
     if system.threshold is not None:
         axes.axvline(system.threshold, color=_INK, linestyle="--", linewidth=1)
-    return _svg(axes)
+    return axes
 
 
-def _hits(curves: Sequence[Curve], x_label: str, y_label: str) -> str:
+def inline(axes: Axes) -> str:
+    """A chart as an element of a page."""
+    return "<svg" + _saved(axes, "svg").decode().partition("<svg")[2]
+
+
+def files(systems: Sequence[Summary]) -> Iterator[tuple[str, bytes]]:
+    """The name and content of each chart as SVG and as PDF, with its own legend."""
+    names = [textwrap.fill(system.name, _LEGEND_LETTERS) for system in systems]
+    charts = {}
+    for name, draw in {"det": det, "roc": roc, "cmc": cmc, "open-set": open_set}.items():
+        axes = charts[name] = draw(systems)
+        _legend(axes, axes.lines, names)
+    for index, system in enumerate(systems):
+        axes = charts[f"scores-{index + 1}"] = histogram(system, index)
+        marks = [*axes.patches, *axes.lines]
+        _legend(axes, marks, ["Impostor", "Genuine", "Threshold"][: len(marks)])
+        axes.set_title(names[index], fontsize=10, parse_math=False)
+    for name, axes in charts.items():
+        for kind in ("svg", "pdf"):
+            yield f"{name}.{kind}", _saved(axes, kind)
+
+
+def _legend(axes: Axes, marks: Sequence[Artist], labels: list[str]) -> None:
+    """The labels are set afterwards, or Matplotlib would read their $ and _ as commands."""
+    legend = axes.legend(marks, ["-"] * len(labels), fontsize=9, edgecolor=_GRID)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)
+
+
+def _hits(curves: Sequence[Curve], x_label: str, y_label: str) -> Axes:
     axes = _axes(x_label, y_label)
     axes.set_xlim(min(_lowest_false_alarms(curves), 0.1), 1)
     _log_x(axes, _PERCENT)
     for index, curve in enumerate(curves):
         _line(axes, index, curve.false_alarms, 1 - np.array(curve.misses))
-    return _svg(_up_to_all(axes))
+    return _up_to_all(axes)
 
 
 def _lowest_false_alarms(curves: Sequence[Curve]) -> float:
@@ -130,10 +163,15 @@ def _line(axes: Axes, system: int, x: ArrayLike, y: ArrayLike) -> None:
     axes.plot(x, y, color=colour, linestyle=DASHES[dashes], linewidth=1.8, drawstyle="steps-post")
 
 
-def _svg(axes: Axes) -> str:
-    text = io.StringIO()
-    no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    # A fixed salt makes the same scores give the same bytes.
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "relit"}):
-        cast(Figure, axes.figure).savefig(text, format="svg", metadata=no_metadata)
-    return "<svg" + text.getvalue().partition("<svg")[2]
+def _saved(axes: Axes, kind: str) -> bytes:
+    """With a fixed salt and no date, the same scores give the same bytes. Text stays text."""
+    file = io.BytesIO()
+    unset = ("Creator", "Date", "Format", "Type") if kind == "svg" else ("CreationDate",)
+    with (
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "relit", "pdf.fonttype": 42}),
+        warnings.catch_warnings(),
+    ):
+        # An SVG's viewer draws the letters that Matplotlib's font lacks.
+        warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
+        cast(Figure, axes.figure).savefig(file, format=kind, metadata=dict.fromkeys(unset))
+    return file.getvalue()

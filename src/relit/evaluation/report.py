@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from relit.io.scores import read_scores
 from relit.matching.thresholds import trials_needed
 
 _PAGE = FileKind("a web page", rb"(?i)\s*<(!doctype )?html")
+_PLOT = FileKind("a plot", rb"%PDF|<\?xml.*<(!DOCTYPE )?svg")
+_DIFFERENT_PAIRS = "The files hold different pairs, so their rates are not directly comparable."
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,33 @@ class Report:
     fmr: float
     systems: list[Summary]
 
+    @property
+    def comparable(self) -> bool:
+        """Whether every file pairs the same probes with the same people."""
+        return len({system.pairs_digest for system in self.systems}) == 1
+
     def to_json(self) -> str:
         """Return every figure and curve on one line."""
-        return json.dumps(asdict(self), allow_nan=False)
+        return json.dumps(asdict(self) | {"comparable": self.comparable}, allow_nan=False)
 
     def to_text(self) -> str:
-        """Return the main figures, a line for each system, and any cautions."""
-        notes = [f"{system.name}: {note}" for system in self.systems for note in system.notes]
-        return "\n".join([*map(self._headline, self.systems), *notes])
+        """Return each system's main figures and its worst parts, then any cautions."""
+        lines = []
+        for system in self.systems:
+            lines.append(self._headline(system))
+            for column, parts in [*system.conditions.items(), *system.groups.items()]:
+                if worst := "; ".join(_worst_in_words(parts)):
+                    lines.append(f"  worst {column}: {worst}")
+        lines += [f"{system.name}: {note}" for system in self.systems for note in system.notes]
+        return "\n".join(lines if self.comparable else [*lines, _DIFFERENT_PAIRS])
+
+    def write_plots(self, folder: PathLike) -> None:
+        """Write each chart into a folder, as SVG and as PDF."""
+        plots = {Path(folder) / name: content for name, content in charts.files(self.systems)}
+        for path in plots:
+            _PLOT.check_replaces(path)
+        for path, content in plots.items():
+            write_file(path, content)
 
     def to_html(self) -> str:
         """Return the page. It has no script and loads nothing."""
@@ -51,6 +72,9 @@ class Report:
             systems=self.systems,
             conditions=_side_by_side(system.conditions for system in self.systems),
             groups=_side_by_side(system.groups for system in self.systems),
+            caution=None if self.comparable else _DIFFERENT_PAIRS,
+            worst=_worst,
+            worst_in_words=_worst_in_words,
             charts=charts,
             trials_needed=trials_needed,
         )
@@ -76,11 +100,12 @@ def make_report(
     groups: PathLike | None = None,
     by: Sequence[str] = (),
     fmr: float = 1e-3,
+    plots: PathLike | None = None,
 ) -> Report:
     """Summarise each score file as one system, and write the page to `output` if it is given.
 
     `groups` is a CSV of `subject` and any columns to break the rates down by. `by` names such
-    columns of the probe list; `condition` always is one.
+    columns of the probe list; `condition` always is one. `plots` is a folder for the charts.
     """
     paths = [Path(file) for file in score_files]
     if not paths:
@@ -102,6 +127,8 @@ def make_report(
     report = Report(fmr, systems)
     if output is not None:
         write_file(output, report.to_html().encode(errors="replace"), kind=_PAGE)
+    if plots is not None:
+        report.write_plots(plots)
     return report
 
 
@@ -110,6 +137,35 @@ def _percent(rate: float) -> str:
     gap = 100 * min(rate, 1 - rate)
     decimals = max(1, 1 - int(np.floor(np.log10(gap)))) if gap > 1e-9 else 0
     return f"{100 * rate:.{decimals}f}"
+
+
+def _worst(parts: dict[str, Part]) -> dict[str, dict[str, float]]:
+    """For each measure in which parts differ, the labels of those that do worst, and their rate."""
+    values: dict[str, dict[str, float]] = {}
+    for label, part in parts.items():
+        measures = {"EER": part.eer}
+        for errors, suffix in ((part.at_threshold, ""), (part.by_match_column, " by match column")):
+            if errors:
+                measures |= {f"FNMR{suffix}": errors.fnmr, f"FMR{suffix}": errors.fmr}
+        for measure, rate in measures.items():
+            if rate:
+                values.setdefault(measure, {})[label] = rate.value
+    return {
+        measure: {label: rate for label, rate in rates.items() if rate == max(rates.values())}
+        for measure, rates in values.items()
+        if len(set(rates.values())) > 1
+    }
+
+
+def _worst_in_words(parts: dict[str, Part]) -> Iterator[str]:
+    """At the shared threshold, or by EER if the data supports none."""
+    worst = _worst(parts)
+    has_threshold = any(part.at_threshold for part in parts.values())
+    for measure in ("FNMR", "FMR") if has_threshold else ("EER",):
+        if measure in worst:
+            (label, rate), *tied = worst[measure].items()
+            others = f" and {len(tied)} more" if tied else ""
+            yield f"{label or '(blank)'}{others} ({measure} {_percent(rate)}%)"
 
 
 def _side_by_side(

@@ -19,6 +19,7 @@ FMRS = (1e-2, 1e-3, 1e-4, 1e-5)
 FPIRS = (1e-1, 1e-2, 1e-3)
 LARGER_GALLERIES = (100, 1_000, 10_000)
 EXTRAPOLATED_FPIR = 1e-2
+_REVERSED_EER = 0.65
 MOST_PARTS = 200
 """The most values that a column may have to be broken down by."""
 
@@ -71,6 +72,8 @@ class Summary:
     """One system's figures. `conditions` and `groups` go from a column to a value to its rates."""
 
     name: str
+    pairs_digest: str
+    """Equal for files that hold the same pairs, in any order."""
     gallery_size: int
     threshold: float | None
     overall: Part
@@ -136,6 +139,7 @@ def summarise(
     }
     return Summary(
         name,
+        _pairs_digest(scores),
         study.gallery_size,
         study.threshold,
         study.overall,
@@ -146,6 +150,15 @@ def summarise(
         study.notes,
         study.curves,
     )
+
+
+def _pairs_digest(scores: Scores) -> str:
+    digests = np.zeros(len(scores.score), np.uint64)
+    for column in (scores.reference, scores.probe_subject, scores.probe_key):
+        labels = np.array([label.replace("\\", "/") for label in column.labels], object)
+        digests += pd.util.hash_array(labels, categorize=False)[column.codes]
+        digests = pd.util.hash_array(digests)
+    return f"{digests.sum():016x}"
 
 
 def _group_labels(scores: Scores, group_of: Mapping[str, str]) -> tuple[Labels, Labels]:
@@ -266,6 +279,11 @@ class _Study:
         return Resampled(probes, self._draws).share(flags[among])
 
     def _cautions(self) -> Iterator[str]:
+        if (eer := self.overall.eer) and (eer.low > 0.5 or eer.value > _REVERSED_EER):
+            yield (
+                "Impostors score higher than genuine pairs, so the scores look reversed. If they "
+                "are distances, negate them: higher must mean more alike."
+            )
         if self.overall.people < 20:
             yield f"With probes of only {self.overall.people} people, the intervals are rough."
         if strangers := np.count_nonzero(~self._searches.mated):
