@@ -11,6 +11,7 @@ from relit.arrays import Array
 from relit.errors import InputError
 from relit.geometry.window import Window, crop, inside_photo, transform_points
 from relit.io.colour import to_grey
+from relit.lighting.blending import log_light, matched_to_lit_skin
 from relit.lighting.chromaticity import ChromaticityStages, apply_gain, deshadow_by_chromaticity
 from relit.networks import shadows
 from relit.shape.face import Face
@@ -50,7 +51,7 @@ def shadow_gain(pixels: Array, face: Window) -> GainStages:
     window, size = face.scaled(shadows.REACH), shadows.input_size()
     fine = crop(pixels, window, int(np.clip(window.side, size, _FINEST)))
     coarse = cv2.resize(fine, (size, size), interpolation=cv2.INTER_AREA)
-    log_gain = shadows.shadow_log_gain(coarse)
+    log_gain = matched_to_lit_skin(shadows.shadow_log_gain(coarse), coarse)
     if np.ptp(coarse, axis=2).max() < 1e-3:
         log_gain = cv2.merge([to_grey(log_gain)] * 3)
     # What the network says of the black beyond the photo's edge must not bleed into the photo.
@@ -84,7 +85,7 @@ def _enlarged(log_gain: Array, coarse: Array, fine: Array, trusted: Array) -> Ar
     def larger(values: Array) -> Array:
         return cv2.resize(values, fine.shape[:2])
 
-    light, fine_light = (2.4 * np.log(to_grey(each) + 0.055) for each in (coarse, fine))
+    light, fine_light = (log_light(to_grey(each)) for each in (coarse, fine))
     strength = to_grey(log_gain)
     covariance = mean(light * strength) - mean(light) * mean(strength)
     slope = covariance / (mean(light * light) - mean(light) ** 2 + _FLAT_VARIANCE)

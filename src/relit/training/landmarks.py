@@ -20,17 +20,14 @@ from relit.training import covers, degrade
 from relit.training.fitting import (
     Residual,
     convolution,
-    export_onnx,
     half_precision,
     joined,
-    load_onnx,
     local_contrast,
     log_exposure,
-    train_for,
 )
 from relit.training.pool import Pool
 from relit.training.portraits import SIDE_MM
-from relit.training.recipe import recipe_options
+from relit.training.recipe import learn, recipe_options
 
 _CELLS = 8
 _SHARE_COVERED = 0.14
@@ -159,14 +156,8 @@ def main() -> None:
         photo_share=options.photo_share,
         seed=options.seed,
     )
-    network = LandmarkNetwork()
-    if options.start:
-        load_onnx(network, options.start)
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    lesson = partial(losses, network, pool, options.batch, np.random.default_rng(options.seed))
-    keep = partial(export_onnx, network, (3, SIZE, SIZE), options.out)
-    train_for(options.seconds, network, lesson, rate=options.rate, keep=keep)
-    keep()
+    network, random = LandmarkNetwork(), np.random.default_rng(options.seed)
+    learn(network, SIZE, partial(losses, network, pool, options.batch, random), options, device)
     pool.close()
 
 

@@ -1,10 +1,14 @@
-"""The options that the recipes of relit's own networks share."""
+"""The options and steps that the recipes of relit's own networks share."""
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
+from torch import Tensor, nn
 
+from relit.training.fitting import export_onnx, load_onnx, train_for
 from relit.training.heads import Heads
 from relit.training.portraits import Studio
 from relit.training.real_faces import RealFaces
@@ -32,3 +36,19 @@ def recipe_options(
     torch.backends.cudnn.benchmark = True
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     return options, Studio(Heads.load(options.heads), RealFaces.load(options.real)), device
+
+
+def learn(
+    network: nn.Module,
+    size: int,
+    losses: Callable[[], dict[str, Tensor]],
+    options: argparse.Namespace,
+    device: torch.device,
+) -> None:
+    """Train a network on RGB squares of `size`, from any `--start`, and write it as it goes."""
+    if options.start:
+        load_onnx(network, options.start)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    keep = partial(export_onnx, network, (3, size, size), options.out)
+    train_for(options.seconds, network, losses, rate=options.rate, keep=keep)
+    keep()

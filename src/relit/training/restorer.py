@@ -14,14 +14,11 @@ from relit.networks.exposure import brighten
 from relit.training.fitting import (
     Residual,
     convolution,
-    export_onnx,
     half_precision,
     joined,
-    load_onnx,
     local_contrast,
-    train_for,
 )
-from relit.training.recipe import recipe_options
+from relit.training.recipe import learn, recipe_options
 from relit.training.twins import Twins, batch_of
 
 _BLOCK = 4
@@ -95,13 +92,7 @@ def losses(network: Restorer, twins: Twins, count: int) -> dict[str, Tensor]:
 def main() -> None:
     options, studio, device = recipe_options(__doc__, batch=30, pool=16_000, photo_share=0.55)
     network, twins = Restorer(), Twins(studio, options.pool, options.photo_share, options.seed)
-    if options.start:
-        load_onnx(network, options.start)
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    keep = partial(export_onnx, network, (3, SIZE, SIZE), options.out)
-    lesson = partial(losses, network, twins, options.batch)
-    train_for(options.seconds, network, lesson, rate=options.rate, keep=keep)
-    keep()
+    learn(network, SIZE, partial(losses, network, twins, options.batch), options, device)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""Train the network that finds cast shadows: `python -m relit.training.shadows --help`."""
+"""The network that finds cast shadows on a face.
 
-import argparse
+python -m relit.training.shadows HEADS FACES OUT.onnx [--start EARLIER.onnx]
+"""
+
 import random
 from functools import partial
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -11,16 +12,15 @@ from torch import Tensor, nn
 from relit.training.fitting import (
     Residual,
     convolution,
-    export_onnx,
     half_precision,
     joined,
     log_exposure,
-    train_for,
 )
-from relit.training.heads import Heads
 from relit.training.pool import Pool
-from relit.training.real_faces import RealFaces
+from relit.training.recipe import learn, recipe_options
 from relit.training.sunlight import SunStudio, mostly_level, pairs
+
+_SIZE, _WIDTH = 80, 16
 
 
 class Mirror(nn.Module):
@@ -103,44 +103,19 @@ def losses(network: nn.Module, pool: Pool, count: int, size: int) -> dict[str, T
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("heads", type=Path, help="ICT-FaceKit's ict.npz")
-    parser.add_argument(
-        "real", metavar="faces", type=Path, help="made by relit.training.real_faces"
-    )
-    parser.add_argument("out", type=Path, help="a folder for shadows.pt and shadows.onnx")
-    parser.add_argument("--seconds", type=float, required=True)
-    parser.add_argument("--start", type=Path, help="an earlier run's shadows.pt to go on from")
-    parser.add_argument("--size", type=int, default=128, help="pixels a side, a multiple of 16")
-    parser.add_argument("--width", type=int, default=24, help="channels of the first layer")
-    parser.add_argument("--batch", type=int, default=256)
-    parser.add_argument("--rate", type=float, default=4e-3)
-    parser.add_argument("--pool", type=int, default=40_000, help="portraits kept on the device")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-
+    options, studio, device = recipe_options(__doc__, batch=24, pool=6000, photo_share=0.6)
     random.seed(options.seed)
-    torch.manual_seed(options.seed)
-    torch.backends.cudnn.benchmark = True
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    options.out.mkdir(parents=True, exist_ok=True)
-    network = ShadowNetwork(options.width)
-    if options.start:
-        network.load_state_dict(torch.load(options.start, weights_only=True))
     pool = Pool(
-        SunStudio(Heads.load(options.heads), mostly_level(RealFaces.load(options.real))),
+        SunStudio(studio.heads, mostly_level(studio.real)),
         device,
-        size=options.size * 3 // 2,
+        size=_SIZE * 3 // 2,
         capacity=options.pool,
-        photo_share=0.6,
+        photo_share=options.photo_share,
         seed=options.seed,
     )
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    step = partial(losses, network, pool, options.batch, options.size)
-    train_for(options.seconds, network, step, rate=options.rate)
+    network = ShadowNetwork(_WIDTH)
+    learn(network, _SIZE, partial(losses, network, pool, options.batch, _SIZE), options, device)
     pool.close()
-    torch.save(network.cpu().state_dict(), options.out / "shadows.pt")
-    export_onnx(network, (3, options.size, options.size), options.out / "shadows.onnx")
 
 
 if __name__ == "__main__":

@@ -49,7 +49,9 @@ def mostly_level(real: RealFaces) -> RealFaces:
     """Thin out the photos that look up or down, which are many and show only a few people."""
     level = np.array([abs(_view(marks).pose.to_camera[1]) < 0.2 for marks in real.landmarks])
     kept = level | (np.arange(len(level)) % 5 == 0)
-    return replace(real, photos=real.photos[kept], landmarks=real.landmarks[kept])
+    return replace(
+        real, photos=real.photos[kept], landmarks=real.landmarks[kept], owners=real.owners[kept]
+    )
 
 
 def _view(landmarks: Array) -> View:
@@ -59,7 +61,7 @@ def _view(landmarks: Array) -> View:
 def _in_sun(photo: Portrait, tone: Array, random: Generator) -> Portrait:
     """Cut a studio photo out, move its skin towards a tone, and shade it as the sun would."""
     view, surface = _view(photo.landmarks), Face.average().surface
-    sun = unit(random.normal(size=3) * [0.6, 0.4, 0.25] + [0, 0.45, 0.8])
+    sun = unit(random.normal(size=3) * [0.8, 0.4, 0.25] + [0, 0.4, 0.8])
     bumps = np.dstack([smooth_noise(random, 14, MESH_SIZE) for _ in range(3)])
     normals = unit(surface.normals(MESH_SIZE) + 0.05 * (bumps + bumps[:, ::-1] * [-1, 1, 1]))
     reached = surface.reached_by(sun, MESH_SIZE)
@@ -162,7 +164,7 @@ def pairs(pool: Pool, count: int, size: int) -> Pairs:
 
     blue = like.new_tensor([-1, 0, 1]).view(1, 3, 1, 1)
     sky_share = 10 ** (uniform(like, -1.15, -0.25) - 0.6 * chance(like, 0.12))
-    tint = torch.exp(blue * uniform(like, -0.2, 0.35) + uniform(like, -0.07, 0.07, 3))
+    tint = torch.exp(blue * uniform(like, -0.2, 0.55) + uniform(like, -0.07, 0.07, 3))
     x, y = degrade.coordinates(like)
     slant = x * uniform(like, -0.6, 0.6) + y * uniform(like, -0.6, 0.4)
     sky = batch.even**_GAMMA * (sky_share * tint) * torch.exp(slant + 0.12 * noise_field(like, 5))
