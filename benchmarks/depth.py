@@ -18,10 +18,11 @@ from relit.errors import NotAcquiredError
 from relit.evaluation.depth_error import depth_error
 from relit.matching import ranks
 from relit.matching.baselines.cca_features import BASELINES
-from relit.matching.depth_matchers import METHODS, depth_matcher, min_max_fusion
+from relit.matching.depth_matchers import METHODS, depth_matcher
 from relit.matching.engine.pair import Pair
 from relit.matching.engine.probe import Probe, acquire
 from relit.matching.matchers import DEFAULT_MATCHER, Matcher, matcher_named
+from relit.matching.normalisation import min_max_fusion
 from relit.networks.depth import DepthModels
 from relit.shape import recover
 from relit.shape.frontal import frontal_photo

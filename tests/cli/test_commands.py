@@ -173,7 +173,8 @@ def test_pictures_are_written(cli, gallery_file, renders, black, tmp_path):
 def test_the_demo_tells_its_two_people_apart(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run = cli("demo")
-    assert (run.status, run.out.count(": match"), run.out.count(": no match")) == (0, 2, 2)
+    near, *_, stranger = (line for line in run.out.splitlines() if "Plain embedding: " in line)
+    assert (run.status, near[-13:], stranger[-16:]) == (0, "relit: match.", "relit: no match.")
     assert "probes are renders" in run.out
     assert [path.name for path in tmp_path.iterdir()] == ["relit-demo.png"]
 

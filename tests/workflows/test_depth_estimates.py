@@ -13,6 +13,7 @@ from relit.matching import depth_matchers
 from relit.matching.engine.pair import Pair
 from relit.matching.engine.probe import acquire
 from relit.matching.matchers import matcher_named
+from relit.matching.normalisation import min_max_fusion
 from relit.networks.depth import CROSS_ENCODER, GENERATOR, PHOTO_STREAM, RANGE_STREAM
 from relit.networks.runtime import ASSETS
 
@@ -99,5 +100,5 @@ def test_fusion_is_the_mean_of_what_a_bare_shape_allows(people, portraits, monke
 
 
 def test_min_max_fusion_gives_each_matcher_one_vote():
-    fused = depth_matchers.min_max_fusion(np.array([[0, 50, 100], [0.3, 0.2, 0.1], [7, 7, 7]]))
+    fused = min_max_fusion(np.array([[0, 50, 100], [0.3, 0.2, 0.1], [7, 7, 7]]))
     assert np.allclose(fused, 1)

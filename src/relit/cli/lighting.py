@@ -22,7 +22,7 @@ def deshadow(
     photos: Photos,
     output: Folder,
     method: Annotated[
-        str, typer.Option(metavar="network|chromaticity", help="How to find the shadows.")
+        str, typer.Option(help="network, chromaticity, or the thesis's as published.")
     ] = "network",
     explain: Annotated[
         bool, typer.Option("--explain", help="Also draw the stages, into DIR/explain.")

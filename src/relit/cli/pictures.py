@@ -17,7 +17,7 @@ def render(
     pitch: Annotated[float, typer.Option(help="Degrees that the face turns up.")] = 0,
     light: Annotated[
         str | None,
-        typer.Option(metavar="AZIMUTH[,ELEVATION]", help="A lamp, in degrees right and up."),
+        typer.Option(help="left, right, above, below, front, or degrees right and up: -60,20"),
     ] = None,
     key_file: options.KeyFile = None,
 ) -> None:
@@ -48,6 +48,8 @@ def export(
     output: options.Output,
     key_file: options.KeyFile = None,
 ) -> None:
-    """Write a person's textured mesh, as .glb or .obj."""
-    relit.Gallery(gallery, key_file=key_file).export(subject, output)
-    say(f"Wrote {output}")
+    """Write a person's textured mesh, as .glb, .obj or .ply."""
+    from relit.io.scan import export_note
+
+    scan = relit.Gallery(gallery, key_file=key_file).export(subject, output)
+    say(f"Wrote {output} ({export_note(output, scan.size)})")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import cv2
@@ -12,7 +13,13 @@ from relit.errors import InputError
 from relit.geometry.window import Window, crop, inside_photo, transform_points
 from relit.io.colour import to_grey
 from relit.lighting.blending import log_light, matched_to_lit_skin
-from relit.lighting.chromaticity import ChromaticityStages, apply_gain, deshadow_by_chromaticity
+from relit.lighting.chromaticity import (
+    AS_PUBLISHED,
+    ChromaticityStages,
+    EdgeSettings,
+    apply_gain,
+    deshadow_by_chromaticity,
+)
 from relit.networks import shadows
 from relit.shape.face import Face
 from relit.shape.finder import FoundFace
@@ -127,14 +134,17 @@ def _by_network(pixels: Array, face: FoundFace) -> GainStages:
     return stages
 
 
-def _by_chromaticity(pixels: Array, face: FoundFace) -> ChromaticityStages:
+def _by_chromaticity(
+    pixels: Array, face: FoundFace, settings: EdgeSettings | None = None
+) -> ChromaticityStages:
     window = face.window.scaled(shadows.REACH)
     view = face.view.transformed(window.to_crop(_MASK_SIZE))
     drawn = Face.average().surface.draw(view, (_MASK_SIZE, _MASK_SIZE))
     mask = np.uint8(255 * drawn.interpolate(face_mask(MESH_SIZE)[..., None])[..., 0])
     left, top, right, bottom = box = _bounds(window, pixels.shape)
     region = pixels[top:bottom, left:right]
-    stages = deshadow_by_chromaticity(region.copy(), _pasted(np.asarray(mask), window, box) > 127)
+    on_face = _pasted(np.asarray(mask), window, box) > 127
+    stages = deshadow_by_chromaticity(region.copy(), on_face, settings=settings)
     region[:] = stages.result
     return stages
 
@@ -143,6 +153,7 @@ DEFAULT_METHOD = "network"
 METHODS: dict[str, Callable[[Array, FoundFace], Stages]] = {
     DEFAULT_METHOD: _by_network,
     "chromaticity": _by_chromaticity,
+    "published": partial(_by_chromaticity, settings=AS_PUBLISHED),
 }
 """Each changes one face of a photo in place."""
 

@@ -105,12 +105,19 @@ def estimate_relighting(
     return _unpack(parameters, start.probe.lights)
 
 
+def settled_relighting(
+    gallery: Array, probe: Array, weights: Array, surface: Surface, to_camera: Array
+) -> Relighting:
+    """`estimate_relighting`, and once more with the shadows cast from where the lights ended."""
+    fit = estimate_relighting(gallery, probe, weights, surface, to_camera)
+    return estimate_relighting(gallery, probe, weights, surface, to_camera, start=fit, steps=1)
+
+
 def relight(
     gallery: Array, probe: Array, weights: Array, surface: Surface, to_camera: Array
 ) -> Array:
     """The (n, n, 3) gallery texture under the probe texture's light."""
-    fit = estimate_relighting(gallery, probe, weights, surface, to_camera)
-    fit = estimate_relighting(gallery, probe, weights, surface, to_camera, start=fit, steps=1)
+    fit = settled_relighting(gallery, probe, weights, surface, to_camera)
     return fit.apply(gallery, surface, to_camera)
 
 

@@ -10,7 +10,6 @@ from functools import lru_cache, partial
 from weakref import WeakKeyDictionary
 
 import cv2
-import numpy as np
 
 from relit.arrays import Array
 from relit.errors import IncomparableError
@@ -145,12 +144,3 @@ def _score(name: str, pair: Pair) -> float:
 
 DEPTH_MATCHERS = {name: partial(_score, name) for name in (*METHODS, *FUSIONS)}
 """Each matcher, with the engine's depth networks."""
-
-
-def min_max_fusion(scores: Array) -> Array:
-    """The thesis's fusion of (matchers, ..., N) scores over a gallery of N.
-
-    Someone always gets the top score, so it can rank but must never meet a threshold.
-    """
-    lifted = scores - scores.min(-1, keepdims=True)
-    return (lifted / np.maximum(lifted.max(-1, keepdims=True), 1e-12)).sum(0)

@@ -1,4 +1,4 @@
-"""Score normalisation over a gallery, as in Toderici et al. 2010. NaN stays NaN."""
+"""Score normalisation over a gallery, as in Toderici et al. 2010 and the thesis. NaN stays NaN."""
 
 import numpy as np
 
@@ -30,3 +30,12 @@ def e_normalise(scores: Array, descriptions: Array) -> Array:
 
 def _described(scores: Array) -> Array:
     return unit(np.nan_to_num(z_normalise(scores)))
+
+
+def min_max_fusion(scores: Array) -> Array:
+    """The thesis's fusion of (matchers, ..., N) scores over a gallery of N.
+
+    Someone always gets the top score, so it can rank but must never meet a threshold.
+    """
+    lifted = scores - np.fmin.reduce(scores, -1, keepdims=True)
+    return (lifted / np.fmax(np.fmax.reduce(lifted, -1, keepdims=True), 1e-12)).sum(0)

@@ -21,8 +21,11 @@ def brighten(image: Array) -> Array:
 
 def lift_shadows(face: Array) -> Array:
     """Raise a dark aligned face by a gamma alone. A stretch would make too much of its noise."""
+    return cv2.pow(np.maximum(face, 0), lifting_gamma(face))
+
+
+def lifting_gamma(face: Array) -> float:
+    """The power that takes the middle of a dark (112, 112, 3) aligned face to the usual grey."""
     middle = cv2.blur(face[28:104, 24:88], (4, 4))[::4, ::4].mean(2)
     level = np.clip(np.median(middle), 0.005, _SKIN_LEVEL)
-    return cv2.pow(
-        np.maximum(face, 0), max(float(np.log(_SKIN_LEVEL) / np.log(level)), _LEAST_GAMMA)
-    )
+    return max(float(np.log(_SKIN_LEVEL) / np.log(level)), _LEAST_GAMMA)

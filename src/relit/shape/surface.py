@@ -1,11 +1,13 @@
 """A face's surface at several levels of detail, with its normals, shadows and pictures."""
 
 from functools import cache
+from itertools import product
 
+import cv2
 import numpy as np
 
 from relit.arrays import Array, unit
-from relit.shape.grid import grid_normals, grid_triangles, grid_uv, resample
+from relit.shape.grid import CONTROL_SIZE, grid_normals, grid_triangles, grid_uv, resample
 from relit.shape.landmarks import View
 from relit.shape.raster import Raster, light_reaches, rasterise
 from relit.shape.template import template
@@ -14,6 +16,8 @@ MESH_SIZE = 64
 """Texels along a side of the mesh that is drawn, and that casts shadows."""
 _SHADOW_STEPS = 16
 _MOST_SHADOWS = 64
+_LAMP_RADIUS = 0.04
+_CORNERS = np.array([*product((-1, 1), repeat=3)])
 
 
 class Surface:
@@ -58,6 +62,17 @@ class Surface:
         """Rasterise the surface in a view. `uv_image` tells which texel each pixel shows."""
         projected = view.pose.project(self.moved(view.expression, size))
         return rasterise(projected, grid_triangles(size), shape)
+
+
+class SoftlyShadowed(Surface):
+    """For pictures: finer shadows, as from a lamp of some size. They take 30 times as long."""
+
+    def reached_by(self, direction: Array, size: int) -> Array:
+        mesh, triangles = self.positions(CONTROL_SIZE), grid_triangles(CONTROL_SIZE)
+        lifted = self.positions(size) + 1.5 * self.normals(size)
+        lamp = unit(unit(direction) + _LAMP_RADIUS * _CORNERS)
+        reached = [light_reaches(lifted, mesh, triangles, each, texel_mm=1) for each in lamp]
+        return cv2.GaussianBlur(np.mean(reached, 0, np.float32), (0, 0), size / 170)
 
 
 def uv_image(raster: Raster) -> Array:

@@ -35,7 +35,7 @@ class Outcome:
 
 
 def deshadow(image: PhotoLike, *, method: str = DEFAULT_METHOD) -> Array:
-    """Take the cast shadows off every face in a photo, by "network" or by "chromaticity".
+    """Take the cast shadows off every face in a photo, by "network", "chromaticity" or "published".
 
     An array comes back with its shape and type. A path, bytes or a Pillow image comes back upright
     as (H, W, 3) RGB, or RGBA if it has alpha, in 8 or 16 bits. Raises `NotAcquiredError` if there

@@ -27,9 +27,9 @@ from relit.shape.pose import Pose
 SIZE = 128
 OVAL = cv2.ellipse(np.zeros((SIZE, SIZE), np.uint8), (64, 56), (68, 74), 0, 0, 360, (1,), -1) > 0
 """The part of a tight crop that is described: its corners hold hair and background."""
-NAMING = "[deshadow-|chromaticity-][NORMALISER-]lbp|lpq|lgbp[-4x4]"
+NAMING = "[deshadow-|chromaticity-|published-][NORMALISER-]lbp|lpq|lgbp[-4x4]"
 
-_METHODS = {"deshadow": DEFAULT_METHOD, "chromaticity": "chromaticity"}
+_METHODS = {"deshadow": DEFAULT_METHOD, "chromaticity": "chromaticity", "published": "published"}
 _NAME = re.compile(
     rf"(?:({'|'.join(_METHODS)})-)?(?:({'|'.join(NORMALISERS)})-)?"
     rf"({'|'.join(DESCRIPTORS)})(?:-([2-8])x\4)?"
