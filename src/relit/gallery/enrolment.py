@@ -1,14 +1,12 @@
 """From a scan, an RGB-D frame or photos to a person. Nothing here touches the store."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-import cv2
 import numpy as np
 
-from relit.arrays import Array, floats, unit
+from relit.arrays import Array, unit
 from relit.errors import InputError, NotAcquiredError
-from relit.io.depth import Camera, scan_from_depth
+from relit.io.depth import Camera
 from relit.io.photo import PhotoLike, read_photo
 from relit.io.scan import Scan
 from relit.matching.engine.engine import Engine
@@ -16,11 +14,11 @@ from relit.matching.engine.pair import Pair
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe, acquire
 from relit.matching.engine.quality import MOST_TURN_DEGREES, Quality
+from relit.shape.depthfit import fit_depth
 from relit.shape.photofit import Shot, fit_photos, paint
 from relit.shape.scanfit import fit_scan
 
 MOST_PHOTOS = 32
-_COARSEST_STEP_MM = 20
 # The default matcher's score below which two files are taken to show two people.
 _LEAST_SCORE = 2.5
 _SAME_POSE = np.cos(np.radians(15))
@@ -29,8 +27,8 @@ _SAME_SIDE = np.cos(np.radians(25))
 
 def person_from_scan(scan: Scan, engine: Engine, photos: Sequence[PhotoLike] = ()) -> Person:
     """Enrol a scan. `photos` of the same person give the texture, in place of the scan's own."""
-    face = fit_scan(scan).face
-    person = Person.of(face, engine)
+    fit = fit_scan(scan)
+    person = Person.of(fit.face, engine, size=fit.size)
     if not photos:
         if person.defect:
             raise InputError(f"the face in {scan.name} is {person.defect}")
@@ -38,7 +36,7 @@ def person_from_scan(scan: Scan, engine: Engine, photos: Sequence[PhotoLike] = (
     probes = _one_person(photos, engine)
     if person.textured:
         _check_same(person, scan.name, probes[0])
-    return Person.of(paint(face, _shots(probes))[0], engine, probes)
+    return Person.of(paint(fit.face, _shots(probes))[0], engine, probes, size=fit.size)
 
 
 def person_from_depth(
@@ -52,14 +50,9 @@ def person_from_depth(
     own = read_photo(photos[0]) if photos else None
     if own and photos[1:] and own.pixels.shape[:2] != depth.shape:
         own = None  # They all come from another camera, as a scan's photos do.
-    # A coarse sensor draws a face as terraces, which look smooth from near by.
-    levels = np.unique(depth[depth > 0])
-    step = float(np.median(np.diff(levels))) if len(levels) > 1 else 0.0
-    if 1 < step < _COARSEST_STEP_MM:
-        depth = cv2.bilateralFilter(floats(depth), 5, 2.5 * step, 1.2) * (depth > 0)
-    fit = fit_scan(replace(scan_from_depth(depth, camera, own), name=name), noise_mm=0.6 * step)
+    fit = fit_depth(depth, camera, own, name=name)
     if not photos:
-        return Person.of(fit.face, engine)
+        return Person.of(fit.face, engine, size=fit.size)
     probes = _one_person([own or photos[0], *photos[1:]], engine)
     if own:
         (shown,) = (probe for probe in probes if probe.photo is own)
@@ -69,7 +62,7 @@ def person_from_depth(
                 f"the faces in {name} and {own.name} do not line up; give the photo that was "
                 "taken with the depth image, aligned to it"
             )
-    return Person.of(paint(fit.face, _shots(probes))[0], engine, probes)
+    return Person.of(paint(fit.face, _shots(probes))[0], engine, probes, size=fit.size)
 
 
 def person_from_photos(
@@ -84,9 +77,10 @@ def _shots(probes: Sequence[Probe]) -> list[Shot]:
     return [Shot.of(probe.photo.pixels, probe.found) for probe in probes]
 
 
-def _one_person(
+def usable_probes(
     photos: Sequence[PhotoLike], engine: Engine, face: int | None = None
 ) -> list[Probe]:
+    """The face in each photo. Raises `InputError` if one is too poor to be part of a record."""
     if not 0 < len(photos) <= MOST_PHOTOS:
         raise InputError(f"enrol from 1 to {MOST_PHOTOS} photos, not {len(photos)}")
     try:
@@ -96,6 +90,13 @@ def _one_person(
     for probe in probes:
         if defect := Quality.of(probe.photo.pixels, probe.found).defect:
             raise InputError(f"the face in {probe.photo.name} is {defect}")
+    return probes
+
+
+def _one_person(
+    photos: Sequence[PhotoLike], engine: Engine, face: int | None = None
+) -> list[Probe]:
+    probes = usable_probes(photos, engine, face)
     first, *others = probes = sorted(probes, key=lambda probe: probe.found.view.pose.turn)
     if first.found.view.pose.turn > MOST_TURN_DEGREES:
         raise InputError(

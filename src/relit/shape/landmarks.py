@@ -80,17 +80,16 @@ def misfit(landmarks: Landmarks, points: Array, view: View) -> Array:
 
 
 def landmark_equations(
-    landmarks: Landmarks, points: Array, view: View, *, with_identity: bool = False
+    landmarks: Landmarks, points: Array, view: View, shape_modes: Array | None = None
 ) -> tuple[Array, Array]:
     """Robust Gauss-Newton normal equations for a step of `view`, with its priors.
 
-    With `with_identity`, the template's identity weights follow the view's parameters.
+    The weights of any (N, K, 3) `shape_modes` follow the view's parameters.
     """
-    marks = layout(landmarks.layout)
-    modes = marks.expression
+    modes = layout(landmarks.layout).expression
     moved = points + np.float32(view.expression) @ modes
-    if with_identity:
-        modes = np.concatenate([modes, marks.identity], 1)
+    if shape_modes is not None:
+        modes = np.concatenate([modes, shape_modes], 1)
     errors = misfit(landmarks, points, view)
     trust = 1 / np.sqrt(1 + (errors**2).sum(1) / 9)
     jacobian = view.pose.jacobian(moved, modes) * (trust / landmarks.sigma)[:, None, None]
@@ -138,8 +137,10 @@ def joint_equations(
     hessian, gradient = np.zeros((size, size)), np.zeros(size)
     hessian[:count, :count], gradient[:count] = np.eye(count), -identity
     for marks, view, where in zip(photos, views, view_places(count, len(views)), strict=True):
-        points = layout(marks.layout).of(identity)
-        view_hessian, view_gradient = landmark_equations(marks, points, view, with_identity=True)
+        own = layout(marks.layout)
+        view_hessian, view_gradient = landmark_equations(
+            marks, own.of(identity), view, own.identity
+        )
         hessian[np.ix_(where, where)] += view_hessian
         gradient[where] += view_gradient
     return hessian, gradient
