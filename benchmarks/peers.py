@@ -50,7 +50,14 @@ def agreed_landmarks(detections: Sequence[tuple[float, Array]]) -> Array:
 
 
 def embed_every_way(peer: FivePointPeer, path: Path) -> Array:
-    """Return (4, D) embeddings: two alignments of the plain and lifted photo. NaN if no face."""
+    """Return (4, D) embeddings: two alignments of the plain and lifted photo. NaN if no face.
+
+    A folder gives the mean of its frames.
+    """
+    if path.is_dir():
+        frames = np.array([embed_every_way(peer, each) for each in sorted(path.iterdir())])
+        total = unit(np.nansum(frames, 0))
+        return np.where(np.isnan(frames).all(0), np.nan, total)
     plain = cv2.imread(str(path))
     versions = [plain, lift(plain)] if plain.mean() < 255 * LIFTED_MEAN else [plain]
     coarse = [peer.find(image, fill=fill) for image in versions for fill in COARSE_FILLS]
@@ -67,7 +74,8 @@ def embed_all(peer: FivePointPeer, paths: Sequence[Path]) -> Array:
     """Return the (4, photos, D) embeddings, cached by the content of the photos."""
     digest = hashlib.sha256(CACHE_VERSION)
     for path in paths:
-        digest.update(path.read_bytes())
+        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+            digest.update(file.read_bytes())
     cache = RESULTS / "embeddings" / f"{peer.name}-{digest.hexdigest()[:16]}.npy"
     if not cache.exists():
         cache.parent.mkdir(parents=True, exist_ok=True)

@@ -108,7 +108,8 @@ class Report:
 
     def groups(self) -> Rows:
         rows: Rows = {}
-        for trial in (t for t in self.textured if t.protocol.folder in ("london", "muct")):
+        stills = "muct door", "london hard", "london", "muct"
+        for trial in (t for t in self.textured if t.protocol.name in stills):
             folder, margins = trial.data / trial.protocol.folder, self.margins(trial)
             columns = read_groups(folder / "groups.csv")
             if folder.name == "muct":

@@ -175,7 +175,7 @@ def test_the_demo_tells_its_two_people_apart(cli, tmp_path, monkeypatch):
     run = cli("demo")
     near, *_, stranger = (line for line in run.out.splitlines() if "Plain embedding: " in line)
     assert (run.status, near[-13:], stranger[-16:]) == (0, "relit: match.", "relit: no match.")
-    assert "probes are renders" in run.out
+    assert "renders of the enrolled faces" in run.out
     assert [path.name for path in tmp_path.iterdir()] == ["relit-demo.png"]
 
 

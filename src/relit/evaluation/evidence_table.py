@@ -156,6 +156,7 @@ class _Measure:
     ) -> list[_Measured]:
         *cosines, drawing = stages_for(gallery.engine.embedders, textured=self.textured)
         people = _people(gallery, self.ids, self.textured)
+        safe = np.array([not person.defect for person in people])
         results: list[_Measured] = []
         for shown, wanted, is_first in jobs:
             values = np.full((len(people), self.count), np.nan, np.float32)
@@ -167,12 +168,9 @@ class _Measure:
             situation = SITUATIONS.index(probe.situation)
             clear = clarities(probe) if cosines and is_first else np.nan
             results.append((values, situation, probe.found.view.pose.turn, clear))
-            for row, person, is_wanted in zip(values, people, wanted, strict=True):
-                if person.defect:
-                    continue
-                if is_first and cosines:
-                    found = np.concatenate([stage(probe, person) for stage in cosines])
-                    row[: len(found)] = found
-                if is_wanted:
-                    row[-len(drawing.names) :] = drawing(probe, person)
+            if is_first and cosines:
+                found = np.hstack([stage(probe, people) for stage in cosines])
+                values[safe, : found.shape[1]] = found[safe]
+            for column in np.flatnonzero(wanted & safe):
+                values[column, -len(drawing.names) :] = drawing(probe, [people[column]])[0]
         return results

@@ -23,6 +23,7 @@ PROTOCOLS = {
     protocol.slug: protocol
     for protocol in (
         Protocol("muct door", "muct", "probes-door.csv"),
+        Protocol("muct bursts", "muct", "probes-bursts.csv"),
         Protocol("yale far", "yale", "probes-far.csv", photos="enroll-photo.csv"),
         Protocol("london hard", "london", "probes-hard.csv"),
         Protocol("pointing", "pointing"),

@@ -121,15 +121,6 @@ class Trial:
         vectors = np.stack([signatures.of_person(each, engine) for each in people])
         return vectors @ vectors.T
 
-    def scores(self, fusions: Fusions, size: int, pairs: Array) -> Array:
-        """(P, N) scores by all the embeddings, with the drawings that `pairs` need made first."""
-        given = fusions, self.engine.embedders, size, np.arange(len(self.probes))
-        scores, lacking = self.table.scores(*given)
-        if not (lacking & pairs).any():
-            return scores
-        self.draw(lacking & pairs)
-        return self.table.scores(*given)[0]
-
     def draw(self, wanted: Array) -> None:
         self._measure(self.table, wanted)
 
@@ -158,23 +149,36 @@ class Study:
     @cached_property
     def fusions(self) -> list[Fusions]:
         """Without each fold, and then with everyone."""
-        return [self._fusion(fold) for fold in range(FOLDS + 1)]
-
-    def _fusion(self, without: int) -> Fusions:
-        sized = [(trial, size) for trial in self.trials for size in self.sizes(trial)[:1]]
-        samples = [Sample.of(t.table, size, self._fitted_pairs(t, without)) for t, size in sized]
-        fusions = fit_fusions(self.trials[0].table.names, samples)
         if self.trials[0].protocol.shape_only:
-            return fusions
+            return self._weights
+        _draw_lacking([self], [self.trials[0].engine.embedders], scaled=False)
+        return [self._with_reach(fold) for fold in range(FOLDS + 1)]
+
+    @cached_property
+    def _weights(self) -> list[Fusions]:
+        return [
+            fit_fusions(
+                self.trials[0].table.names,
+                [Sample.of(t.table, size, self._fitted_pairs(t, fold)) for t, size in self._sized],
+            )
+            for fold in range(FOLDS + 1)
+        ]
+
+    def _with_reach(self, without: int) -> Fusions:
         columns = []
-        for trial, size in sized:
-            pairs = self._fitted_pairs(trial, without) & trial.impostors
-            scores = trial.scores(fusions, size, pairs)
-            pairs &= np.isfinite(scores)
+        for trial, size in self._sized:
+            table, embedders = trial.table, trial.engine.embedders
+            scores = self.held_out(trial, embedders, size, scaled=False)
+            pairs = self._fitted_pairs(trial, without) & trial.impostors & np.isfinite(scores)
             rows = pairs.nonzero()[0]
-            of_photos = trial.table.conditions(trial.engine.embedders)
-            columns.append((scores[pairs], of_photos[rows], trial.table.situations[rows]))
-        return with_reach(fusions, *map(np.concatenate, zip(*columns, strict=True)))
+            columns.append(
+                (scores[pairs], table.conditions(embedders)[rows], table.situations[rows])
+            )
+        return with_reach(self._weights[without], *map(np.concatenate, zip(*columns, strict=True)))
+
+    @property
+    def _sized(self) -> list[tuple[Trial, int]]:
+        return [(trial, size) for trial in self.trials for size in self.sizes(trial)[:1]]
 
     def _fitted_pairs(self, trial: Trial, without: int) -> Array:
         probes, enrolled = trial.folds
@@ -186,18 +190,21 @@ class Study:
             return (0,)
         return (MOST_OWN, FEWEST_OWN) if len(trial.subjects) >= FEWEST_OWN else ()
 
-    def held_out(self, trial: Trial, embedders: Sequence[Embedder], size: int) -> Array:
-        """(P, N): each probe's scores by the fusion that never saw its person.
+    def held_out(
+        self, trial: Trial, embedders: Sequence[Embedder], size: int, *, scaled: bool = True
+    ) -> Array:
+        """(P, N): each probe's scores by the fusion that never saw its person, `scaled` by reach.
 
         A score is infinite if it waits for a drawing. With no embedding every pair would, so the
         cohort's pairs stand in for all impostors, and the others are NaN.
         """
-        if (key := (trial, tuple(embedders), size)) in self._finished:
+        if (key := (trial, tuple(embedders), size, scaled)) in self._finished:
             return self._finished[key]
         table, scores = trial.table, np.empty(trial.table.genuine.shape)
+        fusions = self.fusions if scaled else self._weights
         for fold in range(FOLDS):
             rows = np.flatnonzero(trial.folds[0] == fold)
-            found, lacking = table.scores(self.fusions[fold], embedders, size, rows)
+            found, lacking = table.scores(fusions[fold], embedders, size, rows)
             scores[rows] = np.where(lacking, np.inf, found)
         if not (embedders and table.textured):
             scores[~table.basic_pairs()[:, : len(table.ids)]] = np.nan
@@ -228,9 +235,17 @@ def studies_of(trials: Sequence[Trial]) -> dict[tuple[bool, bool], Study]:
 
 def complete(studies: Sequence[Study], choices: Sequence[Sequence[Embedder]]) -> None:
     """Draw every pair that any of these studies and embeddings takes to the last stage."""
+    # The reach is fitted to finished scores. Nearly all the pairs that it needs are the same.
+    for scaled in (False, True):
+        _draw_lacking(studies, choices, scaled=scaled)
+
+
+def _draw_lacking(
+    studies: Sequence[Study], choices: Sequence[Sequence[Embedder]], *, scaled: bool
+) -> None:
     for trial in dict.fromkeys(trial for study in studies for trial in study.trials):
         lacking = [
-            np.isinf(study.held_out(trial, embedders, size))
+            np.isinf(study.held_out(trial, embedders, size, scaled=scaled))
             for study in studies
             for embedders in choices
             for size in study.sizes(trial) * (trial in study.trials)

@@ -65,7 +65,7 @@ class Cohort:
         def standard(index: int) -> Array:
             stage = stages[index]
             others = self._evidence(probe, stage)
-            own = others[place] if place < len(others) else stage(probe, person)
+            own = others[place] if place < len(others) else stage(probe, [person])[0]
             counted = np.arange(len(others)) != place
             moments = moments_among_like(others, counted, like[: len(others)])
             return fusion.standardised(stage.names, own, *moments)
@@ -87,7 +87,7 @@ class Cohort:
 
     def _evidence(self, probe: Probe, stage: Stage) -> Array:
         people = self.people[: stage.most_others + 1]
-        return probe.once((self, stage), lambda: np.stack([stage(probe, each) for each in people]))
+        return probe.once((self, stage), lambda: stage(probe, people))
 
 
 def skin_of(person: Person) -> float:

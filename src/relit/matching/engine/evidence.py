@@ -15,7 +15,10 @@ from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe, Way
 from relit.networks.embedding import Embedder
 
+WAYS: tuple[Way, ...] = ("plain", "adapted", "restored")
 _REFERENCES = ("photos", "blurred", "view")
+_DRAWN_BESIDE_EMBEDDINGS = 7
+"""Where embeddings carry most of the weight, drawing more of a cohort gained nothing."""
 
 
 @dataclass(frozen=True)
@@ -31,23 +34,26 @@ class Cosines:
     def names(self) -> list[str]:
         return [f"{e.name} {way} {to}" for e, way in self.sources for to in _REFERENCES]
 
-    def __call__(self, probe: Probe, person: Person) -> Array:
+    def __call__(self, probe: Probe, people: Sequence[Person]) -> Array:
+        """(people, names)."""
         references = {
-            embed: person.embeddings[embed.identity].references(probe.to_camera)
+            embed: np.array(
+                [x.embeddings[embed.identity].references(probe.to_camera) for x in people]
+            )
             for embed in {embed for embed, _ in self.sources}
         }
-        return np.concatenate([references[e] @ probe.embedding(e, way) for e, way in self.sources])
+        return np.hstack([references[e] @ probe.embedding(e, way) for e, way in self.sources])
 
 
 @dataclass(frozen=True)
 class Drawing:
     """The person posed and relit to match the photo, compared with it pixel by pixel."""
 
+    most_others: int = 12
     names = list(agreement.NAMES)  # noqa: RUF012
-    most_others = 12
 
-    def __call__(self, probe: Probe, person: Person) -> Array:
-        return agreement.measure(probe, person.face)
+    def __call__(self, probe: Probe, people: Sequence[Person]) -> Array:
+        return np.array([agreement.measure(probe, person.face) for person in people])
 
 
 Stage = Cosines | Drawing
@@ -58,12 +64,8 @@ def stages_for(embedders: Sequence[Embedder], *, textured: bool) -> tuple[Stage,
     """The fastest embedding alone decides most clear photos."""
     if not (textured and embedders):
         return (Drawing(),)
-    first, *others = ((each, way) for each in embedders for way in ways_of(each))
-    return Cosines((first,)), Cosines(tuple(others)), Drawing()
-
-
-def ways_of(embed: Embedder) -> tuple[Way, ...]:
-    return ("plain", "adapted", "restored") if embed.stock else ("plain", "restored")
+    first, *others = ((each, way) for each in embedders for way in WAYS)
+    return Cosines((first,)), Cosines(tuple(others)), Drawing(_DRAWN_BESIDE_EMBEDDINGS)
 
 
 def clarities(probe: Probe) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 
 from relit.arrays import Array, floats, unit
 from relit.matching.engine.engine import Engine
-from relit.matching.engine.evidence import ways_of
+from relit.matching.engine.evidence import WAYS
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe
 from relit.shape.face import Face
@@ -48,7 +48,7 @@ def of_probe(probe: Probe, kind: str) -> Array:
     if kind == "texture":
         lifted = lift_view(probe.photo.pixels, Face.average().surface, probe.found.view, TEXELS)
         return of_texture(lifted.texture, lifted.facing * face_mask(TEXELS))
-    both = (sum(probe.embedding(x, way) for way in ways_of(x)) for x in probe.engine.embedders)
+    both = (sum(probe.embedding(x, way) for way in WAYS) for x in probe.engine.embedders)
     return unit(np.concatenate([unit(np.asarray(each)) for each in both]))
 
 
