@@ -6,6 +6,8 @@ The baseline is one process a core, each calling `Gallery.verify` on the same JP
 quarter of the time before the load and again after it. The clients share the service's cores.
 Processor time is given too, since other work on the machine changes it far less than the rates.
 The probes are the demo's two portraits and synthetic renders of them, each tried as both people.
+The clients send a named token, each decision is logged, and the metrics are read now and then.
+Last, one client sends a synthetic 10-second 720p H.264 clip of a turning head, as a door would.
 """
 
 import argparse
@@ -21,10 +23,12 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
 from http.client import HTTPConnection
+from io import BytesIO
 from itertools import cycle
 from multiprocessing import get_context
 from pathlib import Path
 
+import av
 import cv2
 import httpx
 import loky
@@ -32,9 +36,13 @@ import numpy as np
 import psutil
 
 from relit import Gallery
+from relit.io.colour import to_integers
+from relit.shape.landmarks import View
+from relit.shape.picture import render
+from relit.shape.pose import Pose
 from relit.workflows.demo import portraits, side_lit
 
-MEMORY_SAMPLES = 6
+MEMORY_SAMPLES, CLIP_TRIES = 6, 5
 THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
@@ -62,6 +70,42 @@ def build(path: Path) -> list[Trial]:
         pictures = [*portraits().values(), *renders]
         photos = [cv2.imencode(".jpg", each[..., ::-1])[1].tobytes() for each in pictures]
         return [Trial(n, each, gallery.verify(n, each).score) for each in photos for n in names]
+
+
+def turning_head(path: Path, subject: str) -> bytes:
+    """300 frames, in which the head turns 25 degrees to each side."""
+    face, frame = opened(path).person(subject).face, np.full((720, 1280, 3), 110, np.uint8)
+    random = np.random.default_rng(0)
+
+    @cache
+    def drawn(yaw: int) -> np.ndarray:
+        view = View(Pose.looking(480, yaw=yaw, side_mm=300))
+        return render(face, view, (480, 480), backdrop=110 / 255)
+
+    with av.open(file := BytesIO(), "w", "mp4") as container:
+        stream = container.add_stream("h264", 30, {"preset": "veryfast"}, width=1280, height=720)
+        for yaw in np.rint(25 * np.sin(np.linspace(0, 2 * np.pi, 300))).astype(int):
+            frame[120:600, 400:880] = to_integers(
+                drawn(yaw) + random.normal(0, 0.01, (480, 480, 1))
+            )
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        container.mux(stream.encode(None))
+    return file.getvalue()
+
+
+def time_clip(
+    client: httpx.Client, service: list[psutil.Process], subject: str, clip: bytes, live: bool
+) -> str:
+    form = {"data": {"subject": subject, "live": live}, "files": {"photo": clip}}
+    client.post("/v1/verify", **form)
+    start, spent = time.perf_counter(), processor_seconds(service)
+    answers = [client.post("/v1/verify", **form).json() for _ in range(CLIP_TRIES)]
+    wall = 1000 * (time.perf_counter() - start) / CLIP_TRIES
+    front, *workers = 1000 * (processor_seconds(service) - spent) / CLIP_TRIES
+    return (
+        f"clip of {len(clip) / 1e6:.1f} MB, {live=}: {answers[0]['decision']} in {wall:.0f} ms; "
+        f"processor time {sum(workers):.0f} ms in workers, {front:.0f} in front"
+    )
 
 
 def repeat(score: Callable[[Trial], float | None], trials: list[Trial], seconds: float) -> Tally:
@@ -155,12 +199,18 @@ def main() -> None:
     ):
         path = Path(folder) / "gallery.db"
         trials = processes.submit(build, path).result()
+        clip = processes.submit(turning_head, path, trials[0].subject).result()
+        with Gallery(path) as gallery:
+            token = gallery.tokens.add("load", "administer")  # Only such a token is told scores.
 
         def baseline(seconds: float) -> list[Tally]:
             return list(processes.map(partial(in_process, path, trials), [seconds] * options.jobs))
 
         with serving(path, options.jobs) as (service, port):
-            token = Path(f"{path}.admin-token").read_text().strip()
+            headers = {"Authorization": f"Bearer {token}"}
+            single = httpx.Client(
+                base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=60, trust_env=False
+            )
             client = partial(over_http, port, token, trials)
             baseline(1)
             list(threads.map(client, [2] * options.clients))
@@ -169,12 +219,15 @@ def main() -> None:
             running = [threads.submit(client, options.seconds) for _ in range(options.clients)]
             for _ in range(MEMORY_SAMPLES):
                 wait(running, options.seconds / MEMORY_SAMPLES)
+                single.get("/metrics").raise_for_status()
                 memory.append(sum(each.memory_info().rss for each in service) / 1e6)
             served = [each.result() for each in running]
             spent = processor_seconds(service) - spent
             after = baseline(options.seconds / 4)
+            clips = [time_clip(single, service, trials[0].subject, clip, x) for x in (False, True)]
     report(before, served, after, spent)
     print("memory of the service, MB:", ", ".join(f"{each:.0f}" for each in memory))
+    print(*clips, sep="\n")
 
 
 def report(before: list[Tally], served: list[Tally], after: list[Tally], spent: np.ndarray) -> None:

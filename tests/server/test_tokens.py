@@ -102,7 +102,7 @@ def test_a_token_that_demands_the_live_check_always_gets_it(service, send, right
         for headers, live in ((strict, False), (lax, True)):
             answer = send(service.stranger, route, "grace", headers=headers, live=live, **fields)
             assert answer.json()["decision"] == "not_acquired"
-            assert "turn your head" in answer.json()["reason"]
+            assert "turn your head" in answer.json()["advice"]
         answer = send(service.stranger, route, "grace", headers=lax, **fields).json()
         assert (answer["decision"], answer["live"]) == ("match", None)
 

@@ -10,6 +10,9 @@ from relit.errors import ModelError
 
 def models(
     fetch: Annotated[bool, typer.Option("--fetch", help="Download the absent files.")] = False,
+    compile_now: Annotated[
+        bool, typer.Option("--compile", help="Compile the kernels and networks ahead of their use.")
+    ] = False,
 ) -> None:
     """List, check and fetch the model files.
 
@@ -29,4 +32,9 @@ def models(
             failed |= model.required or folder.holds(model)
         optional = "" if model.required else ", optional"
         say(f"{state:8}{model.name}: {model.purpose}, {model.licence}{optional}")
+    if compile_now and not failed:
+        from relit.workflows.rehearsal import rehearse
+
+        rehearse()
+        say("The kernels and networks are compiled for this processor.")
     raise typer.Exit(Status.ERROR if failed else 0)

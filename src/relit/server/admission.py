@@ -14,7 +14,8 @@ from fastapi.routing import APIRoute
 from fastapi.security.utils import get_authorization_scheme_param
 from starlette.types import Message
 
-from relit.gallery.tokens import RIGHTS, Right, Token
+from relit.gallery.database import Database
+from relit.gallery.tokens import RIGHTS, Right, Token, Tokens
 from relit.server.pool import Pool
 from relit.server.problems import Refusal
 from relit.server.settings import Settings
@@ -25,16 +26,18 @@ class Admission:
     """One service's tokens and limits. Use it from the event loop only."""
 
     def __init__(self, pool: Pool, files: TokenFiles, settings: Settings) -> None:
-        self._files, self._named, self._settings = files, pool.gallery.tokens, settings
+        self._files, self._settings = files, settings
+        # A connection of its own waits only for a commit, as every worker then does. A thread
+        # would cost a fifth of the front process's time.
+        self._named = Tokens(Database(pool.gallery.path, pool.gallery.key))
         self._places = pool.size + settings.queue
         # Each token has its own places, so that one door's stalled uploads shut no other door.
         self.in_hand: Counter[str] = Counter()
 
-    async def token(self, request: Request) -> Token:
+    def token(self, request: Request) -> Token:
         scheme, secret = get_authorization_scheme_param(request.headers.get("authorization"))
         if scheme.lower() == "bearer" and (
-            # The gallery may have to wait for a writer, which the event loop must not.
-            token := self._files.find(secret) or await asyncio.to_thread(self._named.find, secret)
+            token := self._files.find(secret) or self._named.find(secret)
         ):
             return token
         detail = "Send one of this service's tokens, as `Authorization: Bearer TOKEN`."
@@ -93,14 +96,15 @@ class GuardedRoute(APIRoute):
         words = ["bad_token", "bad_input", "unavailable", *["busy"] * self.queues]
         words += [self._lacking] * (self.rights != RIGHTS)
         words += ["bad_request", "too_slow", "too_large"] * bool(self.body_field)
-        self.openapi_extra = {"x-errors": words + (self.openapi_extra or {}).get("x-errors", [])}
+        words += (self.openapi_extra or {}).get("x-errors", [])
+        self.openapi_extra = {"x-errors": words, "security": [{"token": []}]}
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def admit(request: Request) -> Response:
             admission: Admission = request.app.state.admission
-            token = request.state.token = await admission.token(request)
+            token = request.state.token = admission.token(request)
             if not any(map(token.allows, self.rights)):
                 raise Refusal(self._lacking, f"This token may not {' or '.join(self.rights)}.")
             if not self.queues:

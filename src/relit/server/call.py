@@ -1,6 +1,7 @@
 """One admitted request, as a route sees it."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Concatenate, ParamSpec, TypeVar, get_origin
 
@@ -65,11 +66,9 @@ async def _call(request: Request) -> Call:
     if misplaced := fields.keys() & query.keys():
         raise Refusal("bad_input", Option(min(misplaced)), " belongs in the form, not the query.")
     form = await request.form() if body else FormData()
-    single = [name for name, field in fields.items() if get_origin(field.annotation) is not list]
-    for sent, names in ((form, single), (query, query)):
-        for name in names:
-            if (count := len(sent.getlist(name))) > 1:
-                raise Refusal("bad_input", Option(name), f" was sent {count} times. Send it once.")
+    for name, count in Counter(x for x, _ in (*form.multi_items(), *query.multi_items())).items():
+        if count > 1 and not (name in fields and get_origin(fields[name].annotation) is list):
+            raise Refusal("bad_input", Option(name), f" was sent {count} times. Send it once.")
     request.state.uploads = Uploads(form)
     return Call(request)
 

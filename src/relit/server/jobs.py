@@ -36,7 +36,7 @@ def warm_up(gallery: Gallery) -> None:
     """Load the networks, the compiled loops and the signatures before the first request."""
     photo = encode_png(next(iter(portraits().values())))
     with gallery.log.paused():
-        decide(gallery, "a stand-in", photo, fmr=DEFAULT_FMR, matcher=DEFAULT_MATCHER, face=None)
+        decide(gallery, "a stand-in", [photo], fmr=DEFAULT_FMR, matcher=DEFAULT_MATCHER, face=None)
         gallery.identify(photo, top=1, shortlist=1)
 
 

@@ -6,7 +6,6 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from relit.matching.decisions.results import Observation
 from relit.server.pool import Pool
-from relit.server.private_verify import Decision
 from relit.server.problems import WORDS
 
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -64,11 +63,11 @@ class Metrics:
             for reason in ("no_face", *_REASONS.values()):
                 self._decisions.labels(action, "not_acquired", reason)
 
-    def decided(self, action: str, decision: str, seen: Observation | Decision) -> None:
+    def decided(self, action: str, decision: str, seen: Observation) -> None:
         self._decisions.labels(action, decision, _reason(decision, seen)).inc()
 
 
-def _reason(decision: str, seen: Observation | Decision) -> str:
+def _reason(decision: str, seen: Observation) -> str:
     if decision == "match":
         return "none"
     if seen.live is False:

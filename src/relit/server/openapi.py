@@ -39,7 +39,7 @@ _FOUND = Identification("match", "ada", (Candidate("ada", 14.2, 4.6),), **_SEEN)
 _ADA, _LOBBY = Entry("ada", _WHEN, True, "form 12"), Token("lobby", ("verify",), True, _WHEN)
 _ANSWERS: dict[str, dict[str, object]] = {
     "verify": {
-        "a door's match": Decision("match", live=True, box=_BOX, faces=(_BOX,)),
+        "a door's match": Decision("match", live=True, **_SEEN),
         "no face": Decision("not_acquired", "no face in the photo", advice="face the camera"),
         "an administrator's match": _MATCH,
     },
@@ -61,6 +61,7 @@ _ANSWERS: dict[str, dict[str, object]] = {
 
 
 def add_errors_and_examples(schema: dict[str, Any]) -> None:
+    schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     objects = schema["components"]["schemas"]
     problem = TypeAdapter(Problem).json_schema(ref_template=_SCHEMAS + "{model}")
     objects |= problem.pop("$defs") | {"Problem": problem}

@@ -20,7 +20,7 @@ from relit.workflows.inspecting import Inspection
 
 _Result = TypeVar("_Result", bound=Decision | Verification | Identification)
 # Moving the threshold would measure the score.
-_FOR_ADMINISTRATORS = ("fmr", "fpir", "matcher", "top", "shortlist", "camera")
+_FOR_ADMINISTRATORS = ("fmr", "fpir", "matcher", "top", "shortlist")
 
 verifying, identifying = router("verify"), router("identify")
 looking, admin = router("verify", "identify"), router("administer")

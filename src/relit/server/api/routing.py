@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Security
-from fastapi.security import HTTPBearer
+from fastapi import APIRouter
 
 from relit.gallery.tokens import RIGHTS, Right
 from relit.server.admission import GuardedRoute
 
 PNG, GLB = "image/png", "model/gltf-binary"
 A_FILE = "The file."
-_BEARER = Security(HTTPBearer(auto_error=False, scheme_name="token"))
 
 
 def router(*rights: Right, prefix: str = "/v1", queues: bool = True) -> APIRouter:
@@ -19,7 +17,6 @@ def router(*rights: Right, prefix: str = "/v1", queues: bool = True) -> APIRoute
         prefix=prefix,
         route_class=type("Route", (GuardedRoute,), {"rights": rights, "queues": queues}),
         tags=["Any token" if rights == RIGHTS else f"Right: {' or '.join(rights)}"],
-        dependencies=[_BEARER],
     )
 
 
