@@ -68,14 +68,14 @@ def synthetic(data: Path, methods: list[str]) -> None:
     random = np.random.default_rng(1)
     cases = [
         (with_shadow(to_linear(face), random, random.uniform(-70, 35)), face, OVAL)
-        for face in unseen_faces(data) * 2
+        for face in unseen_faces(data) * 4
     ]
     report("Synthetic shadows", cases, by_lightness(cases), methods)
 
 
 def clean(data: Path, methods: list[str]) -> None:
     cases = []
-    for person in sorted(path for path in (data / "london").iterdir() if path.is_dir())[1::2]:
+    for person in sorted(path for path in (data / "london").iterdir() if path.is_dir())[3::4]:
         for view in VIEWS:
             probe = acquire(person / f"{view}.jpg")
             pixels, hull = (

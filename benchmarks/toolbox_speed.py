@@ -171,13 +171,18 @@ def measure_recovery(faces: list[Array], shadows: Path, random: np.random.Genera
     report_psnr("real shadows", [(photo, truth, mask[..., 0] > 127) for photo, truth, mask in rows])
 
 
-def unseen_faces(data: Path) -> list[Array]:
-    """Tight crops of the London people on whom nothing was trained and no setting was fitted."""
-    paths = sorted(data.glob("london/*/neutral_front.jpg"))[1::2]
+def london_crops(data: Path, view: str) -> list[Array]:
+    """A tight crop of each London person's frontal photo."""
+    paths = sorted(data.glob(f"london/*/{view}.jpg"))
     if not paths:
         raise SystemExit(f"no London photos in {data}")
     crops = [read_photo(path).pixels[150:510, 140:500] for path in paths]
     return [cv2.resize(crop, (SIZE, SIZE), interpolation=cv2.INTER_AREA) for crop in crops]
+
+
+def unseen_faces(data: Path) -> list[Array]:
+    """Of the quarter of London on whom no network was trained."""
+    return london_crops(data, "neutral_front")[3::4]
 
 
 def main() -> None:
