@@ -94,7 +94,7 @@ def skin_of(person: Person) -> float:
     """The grey of the cheeks, from 0 to 1. Bare shapes are all alike in that."""
     if not person.textured:
         return 0.0
-    # A cohort's whole textures would take 70 ms to decode.
+    # A cohort's whole textures would take far longer to decode.
     eighth = np.asarray(cv2.imdecode(person.packed["texture"], cv2.IMREAD_REDUCED_GRAYSCALE_8))
     return float(np.median(eighth[15:20, 7:25])) / 255
 
