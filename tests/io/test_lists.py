@@ -7,6 +7,7 @@ from relit.errors import InputError
 from relit.io import limits
 from relit.io.depth import Camera
 from relit.io.lists import read_enrolment_list, read_groups, read_landmarks, read_probe_list
+from relit.io.scores import read_scores
 
 ENROLMENT = "subject,path,depth,fx,fy,cx,cy\n001,a/é 1.png,a/d.png,365.5,365,59,74\nNA,b.glb,,,,,\n"
 
@@ -132,3 +133,22 @@ def test_landmarks(file, name, text):
 def test_bad_landmarks_are_refused(file, text):
     with pytest.raises(InputError, match=r"points\.txt"):
         read_landmarks(file(text, "points.txt"))
+
+
+def test_landmarks_take_numbers_as_lists_do_and_drop_no_point(tmp_path):
+    path = tmp_path / "marks.csv"
+    path.write_text('x,y\npx,px\n"1,300.5",2\nx,y\n3,4\n')
+    assert read_landmarks(path).tolist() == [[1300.5, 2], [3, 4]]
+    path.write_text("x,y\n#1,2\n#N/A,2\n3,4\n")
+    with pytest.raises(InputError, match="line 3: '#n/a' is not a number"):
+        read_landmarks(path)
+
+
+def test_both_spellings_of_an_accent_name_one_person(tmp_path):
+    path = tmp_path / "list.csv"
+    path.write_text("subject,path\nJose\u0301,Jose\u0301.png\n", encoding="utf-8")
+    (row,) = read_probe_list(path)
+    assert (row.subject, row.key) == ("Jos\xe9", "Jose\u0301.png")
+    header = "bio_ref_subject_id,probe_subject_id,probe_key,score\n"
+    path.write_text(header + "Jos\xe9,Jose\u0301,a.png,1\n", encoding="utf-8")
+    assert read_scores(path).genuine.all()

@@ -1,5 +1,6 @@
 """Landmark files: pixel positions as text, CSV, iBUG `.pts` or JSON."""
 
+import csv
 import json
 import re
 from pathlib import Path
@@ -11,6 +12,10 @@ from relit.arrays import Array
 from relit.errors import InputError
 from relit.io import limits
 from relit.io.files import PathLike, read_file, refusing_damage
+from relit.io.table import read_number
+
+# A comment or the end of a .pts file, but not a spreadsheet error such as #DIV/0! or #N/A.
+_REMARK = re.compile(r"\s*(}|#(?![a-z/0]+[!?][,;\t]|n/a))")
 
 
 def read_landmarks(path: PathLike) -> Array:
@@ -46,31 +51,28 @@ def _from_text(text: str, path: PathLike) -> list[list[float]]:
     points: list[list[float]] = []
     columns = None
     for number, line in enumerate(text.lower().splitlines(), 1):
-        cells = _cells(line)
-        if not any(cells) or line.lstrip().startswith(("#", "}")):
+        delimiter = next((mark for mark in ";\t," if mark in line.strip()), " ")
+        row = next(csv.reader([line.strip()], delimiter=delimiter, skipinitialspace=True))
+        cells = [cell.strip() for cell in row]
+        if not any(cells) or _REMARK.match(line):
+            continue
+        if {"x", "y"} <= set(cells):
+            columns = [cells.index("x"), cells.index("y")]
+            continue
+        chosen = [cell for cell in cells if cell]
+        if columns:
+            chosen = [cells[column] for column in columns if column < len(cells)]
+        # Above the points lie titles, units and lines such as "n_points: 68".
+        is_data = [bool(re.match(r"[-+.]?\d", cell)) for cell in chosen]
+        if not points and not any(is_data if columns else is_data[:1]):
             continue
         try:
-            chosen = cells if columns is None else [cells[column] for column in columns]
-            point = [float(cell.replace(",", ".")) for cell in chosen if cell]
-        except (ValueError, IndexError):
-            if not points and not re.match(r"[-+.]?\d", cells[0]):
-                columns = [cells.index("x"), cells.index("y")] if {"x", "y"} <= set(cells) else None
-                continue
-            point = []
-        if len(point) != 2:
-            raise InputError(
-                f"{path}, line {number}: give two numbers, or name the columns x and y in a header."
-            )
+            if len(chosen) != 2:
+                raise ValueError("give two numbers, or name the columns x and y in a header.")
+            point = [read_number(cell, delimiter) for cell in chosen]
+        except ValueError as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
         points.append(point)
     if (stated := re.search(r"n_points:\s*(\d+)", text)) and int(stated[1]) != len(points):
         raise ValueError(f"it holds {len(points)} of {stated[1]} points")
     return points
-
-
-def _cells(line: str) -> list[str]:
-    line = line.strip()
-    if ";" in line or "\t" in line:
-        cells = re.split(r"[;\t]", line)
-    else:
-        cells = line.split(",") if "," in line else line.split()
-    return [cell.strip(' "') for cell in cells] or [""]

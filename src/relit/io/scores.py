@@ -1,6 +1,7 @@
 """Score files: the CSV that `bob.bio.base` reads, with a `match` column."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from relit.io.table import Table, open_table
 __all__ = ["Labels", "ScoreWriter", "Scores", "read_scores"]
 
 _REFERENCE, _SUBJECT, _KEY, _TEMPLATE, _SCORE, _MATCH = COLUMNS
-_NOT_ACQUIRED = ["nan", "NaN", "NAN", "NA", "N/A", "#N/A", "None"]
+_NOT_ACQUIRED = ["nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "None"]
 _DECISIONS = {"1": 1, "1.0": 1, "1,0": 1, "true": 1, "0": 0, "0.0": 0, "0,0": 0, "false": 0}
 _OVERFLOW = "cells past the header"
 _CHUNK_ROWS = 250_000
@@ -89,7 +90,9 @@ def read_scores(path: PathLike) -> Scores:
         unscored: dict[int, int] = {}
         for chunk in _chunks(table):
             for name, known in codes.items():
-                pieces[name].append(_encode(chunk.texts[name], known))
+                pieces[name].append(
+                    _encode(chunk.texts[name], known, name in (_REFERENCE, _SUBJECT))
+                )
             scores, empty = _scores(chunk, table)
             pieces[_SCORE].append(scores)
             if _MATCH in chunk.texts:
@@ -172,11 +175,14 @@ def _data_rows(chunk: _Chunk, table: Table) -> _Chunk:
     return chunk.select(~skipped) if skipped.any() else chunk
 
 
-def _encode(column: Labels, known: dict[str, int]) -> Array:
+def _encode(column: Labels, known: dict[str, int], are_people: bool) -> Array:
     """Number the labels that rows use, adding new ones to `known`."""
     numbers = np.zeros(len(column.labels), np.int32)
     for code in np.flatnonzero(np.bincount(column.codes)).tolist():
-        numbers[code] = known.setdefault(from_text(column.labels[code]), len(known))
+        label = from_text(column.labels[code])
+        # macOS spells accents apart from their letters, which must not make a second person.
+        label = unicodedata.normalize("NFC", label) if are_people else label
+        numbers[code] = known.setdefault(label, len(known))
     return numbers[column.codes]
 
 

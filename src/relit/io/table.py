@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,6 +45,8 @@ class Table:
                     count += 1
                     named = dict(zip(self.columns, cells + [""] * width, strict=False))
                     named.pop("", None)
+                    if "subject" in named:
+                        named["subject"] = unicodedata.normalize("NFC", named["subject"])
                     yield line, named, self.too_many_cells(line) if any(cells[width:]) else None
                 line = self.header_line + reader.line_num + 1
         except csv.Error as error:
@@ -54,18 +57,7 @@ class Table:
             raise InputError(f"{self.name} has no rows below its header.")
 
     def number(self, text: str) -> float:
-        """Read a number with a decimal point or comma. Raises ValueError with the reason."""
-        if self.delimiter != ";" and _THOUSANDS.fullmatch(text):
-            raise ValueError(
-                f"{text!r} may hold a decimal comma or a thousands mark. "
-                "Write it with a decimal point."
-            )
-        grouped = _GROUPED.fullmatch(text)
-        digits = text.replace(grouped[1], "") if grouped else text
-        try:
-            return float(digits.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", "?"))
-        except ValueError:
-            raise ValueError(f"{text!r} is not a number.") from None
+        return read_number(text, self.delimiter)
 
     def at(self, line: int, problem: str) -> str:
         """A message about one line."""
@@ -82,6 +74,20 @@ class Table:
         return all(
             _column(cell) == name for cell, name in zip_longest(cells, self.columns, fillvalue="")
         )
+
+
+def read_number(text: str, delimiter: str) -> float:
+    """Read a number with a decimal point or comma. Raises ValueError with the reason."""
+    if delimiter != ";" and _THOUSANDS.fullmatch(text):
+        raise ValueError(
+            f"{text!r} may hold a decimal comma or a thousands mark. Write it with a decimal point."
+        )
+    grouped = _GROUPED.fullmatch(text)
+    digits = text.replace(grouped[1], "") if grouped else text
+    try:
+        return float(digits.replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", "?"))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a number.") from None
 
 
 @contextmanager
