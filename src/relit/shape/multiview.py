@@ -20,14 +20,17 @@ from relit.shape.landmarks import (
 )
 from relit.shape.modes import change_of, mode_count, modes_at
 from relit.shape.outline import find_outline, outline_rows
+from relit.shape.pose import POSE_PARAMETERS
 from relit.shape.sight import Sight
 from relit.shape.stereo import Marks, Slips, stereo_rows
 from relit.shape.surface import Surface
 from relit.shape.template import layout
 
 # How far each round looks for a mark, in texels, and for an outline, in millimetres.
-_ROUNDS = ((7, 3), (6, 3), (5, 2), (4, 2), (4, 1.5), (3, 1.5), (3, 1), (3, 1))
+_ROUNDS = ((7, 3), (6, 3), (5, 3), (4, 2.5), (4, 2.5), (3, 2), (3, 2), (3, 2))
 _PARTNERS = 2
+_EXPRESSION = np.s_[POSE_PARAMETERS:VIEW_PARAMETERS]
+_SAME_EXPRESSION_SPREAD, _SAME_EXPRESSION_TRUST = 0.04, 2.5
 _WIDEST_PAIR = np.cos(np.radians(60))
 _LANDMARK_DOUBT = 1.8
 """Landmarks err alike in every photo, and lean towards the mean face."""
@@ -63,6 +66,9 @@ def refine(
             terms.append((where, *_landmark_equations(sight, marks)))
             if len((outline := find_outline(sight, colour, reach_mm)).uv):
                 terms.append((where, *_normal_equations(*outline_rows(sight, outline))))
+        for view, own in zip(views[1:], places[1:], strict=True):
+            where = np.concatenate([places[0, _EXPRESSION], own[_EXPRESSION]])
+            terms.append((where, *_normal_equations(*_likeness_rows(views[0], view))))
         details = [Marks.of(sight.lifted()) for sight in sights] if pairs else []
         for a, b in pairs:
             if len((slips := Slips.between(details[a], details[b], texels)).uv):
@@ -84,6 +90,13 @@ def _pairs(views: Sequence[View]) -> Iterator[tuple[int, int]]:
     for later, closeness in enumerate(directions @ directions.T):
         nearest = np.argsort(-closeness[:later])[:_PARTNERS]
         yield from ((int(each), later) for each in nearest if closeness[each] > _WIDEST_PAIR)
+
+
+def _likeness_rows(first: View, second: View) -> tuple[Array, Array]:
+    """Two photos most often share an expression. One that plainly differs is let go."""
+    gaps = second.expression - first.expression
+    trust = _SAME_EXPRESSION_TRUST / np.hypot(gaps, _SAME_EXPRESSION_SPREAD)
+    return np.hstack([np.diag(trust), -np.diag(trust)]), gaps * trust
 
 
 def _landmark_equations(sight: Sight, marks: Landmarks) -> tuple[Array, Array]:

@@ -21,7 +21,8 @@ from relit.shape.template import face_mask, sample_modes, template
 _STEP_MM, _EDGE_MM, _PEAK_MM = 0.4, 0.5, 1.5
 _CLEAR_MM, _LEAST_GAP_MM = 1.5, 6.0
 _LEAST_FORWARD = 0.17
-_OUTER_ERROR_MM, _INNER_ERROR_MM = 0.35, 1.15
+_OUTER_ERROR_MM, _INNER_ERROR_MM = 0.22, 1.15
+_STILL_MM = 1.5
 _EXPRESSION_DOUBT = 0.4
 """The share of an expression's movement that the template's expressions may have wrong."""
 _FAINT_SLOPE, _SKIN_SHARPNESS = 0.02, 0.7
@@ -69,7 +70,8 @@ def find_outline(sight: Sight, colours: Array, reach_mm: float) -> Outline:
     sure *= strips[..., 3].min(1) > 0.99
     moved = np.linalg.norm(points - sample_uv(sight.surface.positions(CONTROL_SIZE), uv), axis=1)
     errors = np.hypot(
-        np.where(is_outer, _OUTER_ERROR_MM, _INNER_ERROR_MM), _EXPRESSION_DOUBT * moved
+        np.where(is_outer, _OUTER_ERROR_MM, _INNER_ERROR_MM),
+        _EXPRESSION_DOUBT * (moved - _STILL_MM).clip(0),
     )
     # Neighbours share their evidence, so a crowd of them counts as one.
     trust = sure**2 / (errors * np.sqrt(crowd * (1 + (gaps / reach_mm) ** 2)))
