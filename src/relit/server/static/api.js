@@ -1,20 +1,45 @@
 // Calls to the service. The token lasts as long as this tab.
 
+/** The token's `name`, `rights` and `live`, once it is signed in. */
+export const caller = { rights: [] };
+export const administers = () => caller.rights.includes("administer");
+
 export const token = {
   get: () => sessionStorage.getItem("token"),
   set: (value) => sessionStorage.setItem("token", value),
   forget: () => sessionStorage.removeItem("token"),
 };
 
-/** Resolves to the answer, or throws an Error with the service's sentence and its `word`. */
-export async function call(method, path, { query, body } = {}) {
-  const address = `v1/${path}${query ? `?${new URLSearchParams(query)}` : ""}`;
+/**
+ * Resolves to the response, or throws an Error with the fields of the service's Problem.
+ * `query` and `form` are objects: an array repeats its field, and what is empty is left out.
+ */
+export async function call(method, path, { query, form, signal } = {}) {
+  const address = `v1/${path}${query ? `?${filled(new URLSearchParams(), query)}` : ""}`;
+  const body = form && filled(new FormData(), form);
   // A header cannot hold every character, and no token has the others.
   const headers = { Authorization: `Bearer ${token.get().replace(/[^!-~]/g, "?")}` };
-  const answer = await fetch(address, { method, headers, body }).catch(() => {
-    throw new Error("The service does not answer. Is relit serve running?");
+  const response = await fetch(address, { method, headers, body, signal }).catch(() => {
+    signal?.throwIfAborted();
+    throw new Error("The service does not answer. Check that it is running, and try again.");
   });
-  if (answer.ok) return answer;
-  const problem = await answer.json().catch(() => ({ detail: `Error ${answer.status}.` }));
-  throw Object.assign(new Error(problem.detail), { word: problem.error });
+  if (response.ok) return response;
+  // Every script and picture of the last token goes, and signing in says why.
+  if (response.status === 401 && caller.name) location.reload();
+  const message = `The service failed with status ${response.status}. Try again.`;
+  throw Object.assign(new Error(), await response.json().catch(() => ({ message })));
+}
+
+export const json = async (...request) => (await call(...request)).json();
+
+/** Resolves to the faces in a photo, from the left. */
+export async function facesIn(photo, signal) {
+  return (await json("POST", "inspect", { form: { photo }, signal })).faces;
+}
+
+function filled(fields, values) {
+  for (const [name, value] of Object.entries(values)) {
+    for (const each of [value].flat()) if ((each ?? "") !== "") fields.append(name, each);
+  }
+  return fields;
 }

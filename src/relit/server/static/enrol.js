@@ -1,35 +1,143 @@
-// Enrolling a person.
+// Enrolling a person, and adding files to one who is enrolled.
 
-import { call } from "./api.js";
-import { prefer } from "./people.js";
+import { json } from "./api.js";
+import { copyOf, valuesOf } from "./dom.js";
+import { saveTerms } from "./edit.js";
+import { pickFace } from "./faces.js";
+import { inOrder } from "./kinds.js";
+import { visit } from "./people.js";
 import { Picker } from "./picker.js";
-import { attempt, complain } from "./view.js";
+import { roster } from "./roster.js";
+import { Status } from "./status.js";
+import { named, startOf, tomorrow } from "./words.js";
 
-const section = document.getElementById("enrol");
-const form = section.querySelector("form");
-const picker = new Picker(section, {
-  many: true,
-  onChange() {
-    complain(section, "");
-    form.querySelector("#depth-camera").hidden = !picker.items.some((each) => each.field === "depth");
-    form.querySelector(".which").hidden = true;
-    form.elements.face.value = "";
-  },
+const TYPED = ["subject", "consent", "expires"];
+
+class Desk {
+  constructor(section) {
+    const form = section.querySelector("form");
+    const status = new Status(form);
+    const onChange = () => this.#withdraw();
+    const picker = new Picker(section, status, { gathers: true, onChange, onCamera: () => this.#film() });
+    section.querySelector(".picker").append(copyOf("depth-camera"));
+    Object.assign(this, { section, form, status, picker });
+    form.oninput = onChange;
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      this.#send({});
+    };
+  }
+
+  // A way on, such as replacing, was offered for the name and the files as they were.
+  #withdraw() {
+    this.status.clear();
+    this.picker.mark([]);
+    const lens = this.form.querySelector(".depth-camera");
+    lens.hidden = lens.disabled = !this.picker.items.some((item) => item.field === "depth");
+  }
+
+  async #film() {
+    const item = await this.picker.capture({ turn: "enrol", photo: true });
+    if (!item) return;
+    const kept = this.picker.items.filter((each) => !(each.poster && item.poster));
+    this.picker.set([...kept, { ...item, field: "files", isImage: !item.poster, isSettled: true }]);
+    if (item.isWhole === false) this.status.say("The turn was not complete. The clip can enrol, but a whole turn is better.");
+    (this.form.querySelector("input:invalid") ?? this.form.querySelector(".primary")).focus();
+  }
+
+  /** `choices` are the fields that the user has agreed to since the first try. */
+  #send(choices) {
+    if (this.status.isChanging) return;
+    this.#withdraw();
+    const [typed, items] = [valuesOf(this.form), inOrder(this.picker.items)];
+    if (!items.length) return this.status.fail("Use the camera, or choose files first.");
+    const sent = Object.groupBy(items, (item) => item.field);
+    const form = {
+      ...typed,
+      ...Object.fromEntries(Object.entries(sent).map(([field, its]) => [field, its.map(({ file }) => file)])),
+      expires: startOf(typed.expires),
+      camera: typed.camera?.trim().replace(/[\s,;]+/g, ","),
+      face: items.length === 1 ? items[0].face : null,
+      ...choices,
+    };
+    const name = named(typed.subject.trim());
+    const work = async () => {
+      const entry = await json("POST", "subjects", { form });
+      roster.update(entry.subject, entry);
+      this.#finish(entry.subject, typed, items, form.add ? `The files are added to ${name}.` : `${name} is enrolled.`);
+    };
+    this.status.change(form.add ? `Adding the files to ${name}…` : `Enrolling ${name}…`, work, (error) => {
+      const atFault = (error.files ?? []).map(({ field, index }) => sent[field][index]);
+      this.picker.mark(atFault);
+      if (!this.#isAsSent(typed, items)) return this.status.fail(`Nothing was stored for ${name}. ${error.message}`);
+      this.#refuse(error, name, atFault[0] ?? items[0], choices);
+    });
+  }
+
+  #isAsSent(typed, items) {
+    const [now, files] = [valuesOf(this.form), this.picker.items];
+    const hasSameFiles = files.length === items.length && files.every((item) => items.includes(item));
+    return hasSameFiles && TYPED.every((name) => now[name] === typed[name]);
+  }
+
+  #refuse(error, name, item, choices) {
+    const again = (more) => () => this.#send({ ...choices, ...more });
+    if (error.field === "replace") {
+      const ways = { "Add the files to them": again({ add: true }), "Replace their face": again({ replace: true }) };
+      return this.status.fail(`${name} is enrolled already. If this is someone else, change the name.`, ways);
+    }
+    if (error.field === "face") return this.#pick(item, choices);
+    const ways = {
+      allow_duplicate: { "They are twins": again({ allow_duplicate: true }) },
+      texture: { "Choose the texture": () => this.picker.input.click(), "Use the shape alone": again({ shape_only: true }) },
+    };
+    this.status.fail(error, ways[error.field]);
+    if (error.field === "camera") this.form.elements.camera.focus();
+  }
+
+  #pick(item, choices) {
+    const ask = () =>
+      this.status.ask("Finding the faces…", async (signal) => {
+        const face = await pickFace(item, signal);
+        if (!face) return tell();
+        // The service takes one index for all the files, so among several this one must show one face.
+        if (this.picker.items.length === 1) item.face = face.index;
+        else if (face.alone) item.file = await face.alone();
+        else return this.status.fail(`Enrol from ${named(item.file.name)} alone, and add the others afterwards.`);
+        this.#send(choices);
+      });
+    const tell = () => this.status.fail(`${named(item.file.name)} shows several faces.`, { "Pick a face": ask });
+    if (this.section.hidden) tell();
+    else ask();
+  }
+
+  // What was typed or chosen during the wait stays, since it may be this person's or the next one's.
+  #finish(subject, typed, items, news) {
+    const [now, isAsSent] = [valuesOf(this.form), this.#isAsSent(typed, items)];
+    const late = TYPED.filter((name) => now[name] !== typed[name]);
+    this.picker.set(this.picker.items.filter((item) => !items.includes(item)));
+    this.#empty(TYPED.filter((name) => !late.includes(name)));
+    if (isAsSent && !this.section.hidden) return visit(subject, news);
+    if (!late.length || late.includes("subject")) return this.status.say(news);
+    const save = () =>
+      this.status.change("Saving…", async () => {
+        await saveTerms(subject, typed, now);
+        this.#empty(late);
+        this.status.say(`${named(subject)} is saved.`);
+      });
+    this.status.say(`${news} What you typed meanwhile is not saved yet.`, { "Save it for them": save });
+  }
+
+  #empty(names) {
+    for (const input of this.form.querySelectorAll("label input")) if (names.includes(input.name)) input.value = "";
+  }
+}
+
+const enrolling = new Desk(document.getElementById("enrol"));
+enrolling.section.addEventListener("enter", () => (enrolling.form.elements.expires.min = tomorrow()));
+
+const adding = new Desk(document.getElementById("add"));
+adding.section.addEventListener("subject", ({ detail }) => {
+  adding.form.elements.subject.value = adding.section.querySelector("bdi").textContent = detail;
+  adding.picker.set([]);
 });
-
-form.onsubmit = (event) => {
-  event.preventDefault();
-  if (section.ariaBusy === "true") return;
-  const body = new FormData(form);
-  for (const { field, file } of picker.items) body.append(field, file);
-  attempt(
-    section,
-    async () => (await call("POST", "subjects", { body })).json(),
-    (entry) => {
-      form.reset();
-      picker.clear();
-      prefer(entry.subject);
-      location.hash = "people";
-    },
-  );
-};

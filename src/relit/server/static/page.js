@@ -1,64 +1,83 @@
-// Signing in, and which part of the page shows.
+// Signing in, and which part of the page shows. A part hears `enter` and `leave` events.
 
-import { token } from "./api.js";
+import { administers, caller, json, token } from "./api.js";
+import "./check.js";
 import "./enrol.js";
-import { loadPeople, showPeople } from "./people.js";
+import "./log.js";
+import "./people.js";
 import "./shadows.js";
-import { askForPictures } from "./verify.js";
-import { attempt } from "./view.js";
+import { Status } from "./status.js";
+import "./tokens.js";
 
 const LONGEST_TOKEN_FILE = 4096;
 const signIn = document.getElementById("sign-in");
 const form = signIn.querySelector("form");
+const status = new Status(form);
 const nav = document.querySelector("nav");
-const signOut = document.getElementById("sign-out");
+const account = document.getElementById("account");
+let shown = null;
 
-function open(id) {
-  for (const section of document.querySelectorAll("main > section")) section.hidden = section.id !== id;
-  for (const link of nav.children) link.ariaCurrent = link.hash === `#${id}` ? "page" : null;
-  if (id === "people") showPeople();
+function open(section) {
+  if (section === shown) return;
+  for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
+  shown?.dispatchEvent(new Event("leave"));
+  if (shown) shown.hidden = true;
+  shown = section;
+  section.hidden = false;
+  for (const link of nav.children) link.ariaCurrent = link.hash === `#${section.id}` ? "page" : null;
+  const heading = Object.assign(section.querySelector("h2"), { tabIndex: -1 });
+  heading.focus();
   scrollTo(0, 0);
+  section.dispatchEvent(new Event("enter"));
 }
 
-/** Resolves to the part to show first, or to null for the verifying token. */
-async function firstPart() {
-  try {
-    return (await loadPeople()) ? "people" : "enrol";
-  } catch (error) {
-    if (error.word === "admin_only") return null;
-    token.forget();
-    open("sign-in");
-    throw error.word === "bad_token" ? new Error("That is not one of this service's tokens.") : error;
-  }
+function follow() {
+  const parts = [...nav.children].map((link) => link.hash);
+  if (document.querySelector("#add [name=subject]").value) parts.push("#add");
+  if (!parts.includes(location.hash)) history.replaceState(null, "", parts[0]);
+  open(document.querySelector(location.hash));
 }
 
-function enter(value) {
+function enter(value, refusal) {
   token.set(value.trim());
   form.reset();
-  attempt(signIn, firstPart, (first) => {
-    signOut.hidden = false;
-    if (!first) return open("verify");
-    const isPart = () => [...nav.children].some((link) => link.hash === location.hash);
-    onhashchange = () => open(isPart() ? location.hash.slice(1) : first);
-    nav.hidden = false;
-    askForPictures();
-    if (!isPart()) history.replaceState(null, "", `#${first}`);
-    onhashchange();
+  status.ask("Signing in…", async (signal) => {
+    const me = await json("GET", "me", { signal }).catch((error) => {
+      open(signIn);
+      if (error.error !== "bad_token") throw error;
+      token.forget();
+      throw new Error(refusal);
+    });
+    const barred = [...nav.children].filter((link) => !me.rights.includes(link.dataset.right));
+    if (barred.length === nav.children.length) {
+      token.forget();
+      throw new Error("That token only reads metrics. Use one that verifies, identifies or administers.");
+    }
+    Object.assign(caller, me);
+    for (const link of barred) link.remove();
+    document.body.classList.toggle("door", !administers());
+    nav.hidden = nav.children.length === 1;
+    account.hidden = false;
+    account.querySelector("bdi").textContent = me.name;
+    onhashchange = follow;
+    follow();
   });
 }
 
+const enterAnew = (value) => enter(value, "That is not one of this service's tokens.");
 form.onsubmit = (event) => {
   event.preventDefault();
-  enter(form.elements.token.value);
+  enterAnew(form.elements.token.value);
 };
 form.elements.file.onchange = async ({ target }) =>
-  enter(await target.files[0].slice(0, LONGEST_TOKEN_FILE).text());
-signOut.onclick = () => {
+  enterAnew(await target.files[0].slice(0, LONGEST_TOKEN_FILE).text());
+signIn.addEventListener("enter", () => form.elements.token.focus());
+account.querySelector("button").onclick = () => {
   token.forget();
   location.reload();
 };
 // A file dropped beside its target would take the page's place.
 ondragover = ondrop = (event) => event.preventDefault();
 
-if (token.get()) enter(token.get());
-else open("sign-in");
+if (token.get()) enter(token.get(), "Your token was revoked or replaced. Sign in with a new one.");
+else open(signIn);

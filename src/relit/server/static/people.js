@@ -1,84 +1,80 @@
-// Who is enrolled: the list, one person's face, and removing them.
+// The list of who is enrolled, finding a name in it, and erasing a person.
 
 import { call } from "./api.js";
-import { readGlb } from "./glb.js";
-import { claim } from "./verify.js";
-import { attempt } from "./view.js";
-import { Viewer } from "./viewer.js";
+import { agrees, element, refill } from "./dom.js";
+import { showPerson } from "./person.js";
+import { roster } from "./roster.js";
+import { Status } from "./status.js";
+import { named } from "./words.js";
 
 const MOST_LISTED = 200;
 const section = document.getElementById("people");
-const find = (selector) => section.querySelector(selector);
-let entries = [];
+const [search, names] = section.querySelectorAll("#search, #names");
+const status = new Status(section);
 let chosen = null;
-let viewer = null;
+let news = null;
 
-/** Read the list again. Resolves to how many are enrolled. */
-export async function loadPeople() {
-  entries = await (await call("GET", "subjects")).json();
-  const known = entries.slice(0, MOST_LISTED).map(({ subject }) => new Option("", subject));
-  document.getElementById("known").replaceChildren(...known);
-  return entries.length;
+/** Go to a person's card, with a word on what has just happened. */
+export function visit(subject, words) {
+  [chosen, news, search.value] = [subject, words, ""];
+  location.hash = "people";
 }
 
-export function prefer(subject) {
-  chosen = subject;
-  find("#search").value = "";
-}
-
-export function showPeople() {
-  return attempt(section, loadPeople, () =>
-    choose(entries.find(({ subject }) => subject === chosen) ?? entries[0]),
-  );
-}
-
-function drawList() {
-  const wanted = find("#search").value.normalize().toLowerCase();
-  const found = entries.filter(({ subject }) => subject.toLowerCase().includes(wanted));
-  find("#names").replaceChildren(...found.slice(0, MOST_LISTED).map(row));
-  find("#count").textContent = entries.length.toLocaleString();
-  let note = found.length > MOST_LISTED ? "Type a name to find the others." : "";
-  if (!found.length) note = entries.length ? "No name has those letters." : "Nobody is enrolled.";
-  find("#more").textContent = note;
-}
-
-function row(entry) {
-  const item = document.createElement("li");
-  const button = item.appendChild(document.createElement("button"));
-  Object.assign(button, { textContent: entry.subject, dir: "auto", onclick: () => choose(entry) });
-  button.ariaCurrent = String(entry.subject === chosen);
-  return item;
-}
-
-function choose(entry) {
+// The card is always of someone in the list, so its buttons never act on a person out of sight.
+function draw() {
+  const found = roster.search(search.value);
+  const entry = found.find(({ subject }) => subject === chosen);
+  const listed = found.slice(0, MOST_LISTED);
+  if (entry && !listed.includes(entry)) listed.unshift(entry);
   chosen = entry?.subject;
-  drawList();
-  viewer?.show(null);
-  find("#person").hidden = !entry;
-  if (!entry) return;
-  const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  find("#person h2").textContent = find("dialog bdi").textContent = entry.subject;
-  find("#enrolled").textContent = when(entry.enrolled) + (entry.textured ? "" : ", as shape only");
-  find("#consent").textContent = entry.consent ?? "No note";
-  find("#expires").textContent = entry.expires ? when(entry.expires) : "No date";
-  const query = { subject: entry.subject };
-  return attempt(
-    section,
-    async () => readGlb(await (await call("GET", "mesh", { query })).arrayBuffer()),
-    (mesh) => (viewer ??= new Viewer(find("canvas"))).show(mesh),
-  );
+  refill(names, listed.map(row), () => names.querySelector(":checked") ?? search);
+  section.querySelector("#count").textContent = roster.size.toLocaleString();
+  let note = found.length > MOST_LISTED ? "Type a name to find the others." : "";
+  if (!found.length) note = roster.size ? "No name has those letters." : "Nobody is enrolled yet.";
+  section.querySelector("#more").textContent = note;
+  if (!entry && document.activeElement.closest("#person")) search.focus();
+  showPerson(entry);
 }
 
-find("#search").oninput = drawList;
-find("#bare").onchange = (event) => viewer && (viewer.bare = event.target.checked);
-find("#check").onclick = () => {
-  claim(chosen);
-  location.hash = "verify";
+function row({ subject }) {
+  const radio = element("input", { type: "radio", name: "person", checked: subject === chosen });
+  radio.onchange = () => showPerson(roster.get((chosen = subject)));
+  return element("label", {}, radio, element("bdi", {}, subject));
+}
+
+async function erase(subject) {
+  const consequence = "Their face and name are erased from the gallery. This cannot be undone.";
+  if (!(await agrees(`Remove ${named(subject)}?`, consequence, "Erase"))) return;
+  const work = async () => {
+    await call("DELETE", "subjects", { query: { subject } });
+    roster.update(subject, null);
+    status.say(`${named(subject)} is erased.`);
+  };
+  status.change(`Erasing ${named(subject)}…`, work, (error) => {
+    if (error.error === "unknown_subject") roster.update(subject, null);
+    status.fail(`Could not erase ${named(subject)}. ${error.message}`);
+  });
+}
+
+section.addEventListener("enter", () => {
+  draw();
+  status.ask("Reading the list…", async (signal) => {
+    await roster.load(signal);
+    draw();
+  });
+  if (news) status.say(news);
+  news = null;
+});
+roster.addEventListener("change", ({ detail: { subject, entry } }) => {
+  if (subject === chosen) chosen = entry?.subject;
+  if (entry && entry.subject === chosen && !roster.search(search.value).includes(entry)) search.value = "";
+  if (!section.hidden) draw();
+});
+search.oninput = draw;
+search.form.onsubmit = (event) => {
+  event.preventDefault();
+  chosen = roster.search(search.value)[0]?.subject;
+  draw();
+  if (chosen) section.querySelector("#person h2").focus();
 };
-find("#remove").onclick = () => find("dialog").showModal();
-find("#keep").onclick = () => find("dialog").close();
-find("#erase").onclick = () => {
-  find("dialog").close();
-  claim(""); // The last result may show the face.
-  attempt(section, () => call("DELETE", "subjects", { query: { subject: chosen } }), showPeople);
-};
+section.querySelector("#remove").onclick = () => erase(chosen);

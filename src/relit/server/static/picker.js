@@ -1,117 +1,94 @@
 // Files that are dropped, chosen, or taken with the camera.
 
-import { complain, copyOf, showImage } from "./view.js";
+import { capture } from "./camera.js";
+import { copyOf, element, refill, showImage } from "./dom.js";
+import { findTexture, isMaterial, itemOf } from "./kinds.js";
+import { named } from "./words.js";
 
-const NEEDS_TEXTURE = /\.(obj|ply|wrl|wrz|vrml|gltf)(\.gz)?$/i;
-const IMAGE = /\.(jpe?g|png|tiff?|webp|avif|hei[cf]|bmp|gif|tga|p[gp]m)$/i;
+const byName = new Intl.Collator([], { numeric: true });
 
 export class Picker {
-  /** Each has a `file`, and the form's `field` to send it as. */
+  /** As `itemOf` and `capture` give them. */
   items = [];
-  #taken = 0;
+  #options;
+  #status;
+  #list;
 
-  constructor(section, { many = false, onChange }) {
+  /**
+   * With `gathers`, files add up and each has a kind; otherwise a choice replaces the last, and is
+   * of one file unless `many`. `onCamera` runs when the camera is asked for.
+   */
+  constructor(section, status, options) {
     const root = section.querySelector(".picker");
     root.append(copyOf("picker"));
-    const find = (selector) => root.querySelector(selector);
-    const [drop, input] = [find(".drop"), find("input")];
-    Object.assign(this, { section, many, onChange, find, video: find("video") });
+    const [drop, prompt, camera, input, list] = root.querySelectorAll(".drop, p, .camera, input, ul");
+    [this.#options, this.#status, this.#list] = [options, status, list];
+    Object.assign(this, { camera, input });
 
-    find("p").textContent = root.dataset.prompt;
-    input.multiple = many;
-    input.onchange = () => {
-      this.add([...input.files]);
+    prompt.textContent = root.dataset.prompt;
+    input.multiple = Boolean(options.gathers || options.many);
+    input.onchange = async () => {
+      const files = [...input.files];
       input.value = "";
+      await this.#read(files);
     };
     drop.ondragover = () => drop.classList.add("over");
     drop.ondragleave = () => drop.classList.remove("over");
     section.ondrop = (event) => {
       drop.classList.remove("over");
-      this.add([...event.dataTransfer.files]);
+      this.#read([...event.dataTransfer.files]);
     };
-    find(".camera").onclick = () => (this.video.srcObject ? this.stopCamera() : this.#start());
-    find(".shutter").onclick = () => this.#takePhoto();
-    addEventListener("hashchange", () => this.stopCamera());
+    camera.onclick = options.onCamera;
   }
 
-  add(files) {
+  /** As `capture`, but a failure is told, with the ways on. */
+  async capture(wanted) {
+    this.#status.clear();
+    return capture(wanted).catch((error) => {
+      const ways = { "Try again": this.#options.onCamera, "Choose a file": () => this.input.click() };
+      this.#status.fail(error, ways);
+      return null;
+    });
+  }
+
+  set(items) {
+    this.items = items;
+    if (this.#options.gathers) findTexture(items);
+    refill(this.#list, items.map((item) => this.#row(item)), () => this.input);
+    this.#options.onChange();
+  }
+
+  /** Mark the rows of these items as at fault, and no others. */
+  mark(items) {
+    for (const { row } of this.items) row.querySelector(".fault")?.remove();
+    for (const { row } of items) row.querySelector("bdi").after(element("b", { className: "fault" }, "Check this"));
+  }
+
+  async #read(files) {
     // The service opens no material file: the texture goes as a field of its own.
-    const added = files.filter((file) => !/\.mtl$/i.test(file.name));
-    if (!added.length) return;
-    const items = added.map((file) => ({ file, field: "files" }));
-    this.items = this.many ? [...this.items, ...items] : items.slice(0, 1);
-    const images = this.items.filter((item) => IMAGE.test(item.file.name));
-    const hasScan = this.items.some((item) => NEEDS_TEXTURE.test(item.file.name));
-    if (hasScan && images.length === 1) images[0].field = "texture";
-    this.#draw();
-  }
-
-  clear() {
-    this.items = [];
-    this.#draw();
-  }
-
-  stopCamera() {
-    this.video.srcObject?.getTracks().forEach((track) => track.stop());
-    this.video.srcObject = null;
-    this.#showCamera(false);
-  }
-
-  async #start() {
-    if (!navigator.mediaDevices) {
-      return complain(this.section, "Browsers allow the camera only on localhost or over HTTPS.");
-    }
-    try {
-      const video = { facingMode: "user", width: { ideal: 1280 } };
-      const stream = await navigator.mediaDevices.getUserMedia({ video });
-      this.stopCamera(); // A second click may have opened it meanwhile.
-      this.video.srcObject = stream;
-      if (this.section.hidden) return this.stopCamera();
-      await this.video.play();
-      this.#showCamera(true);
-    } catch (error) {
-      this.stopCamera();
-      complain(this.section, `The camera cannot be used: ${error.message}`);
-    }
-  }
-
-  #showCamera(on) {
-    this.video.hidden = this.find(".shutter").hidden = !on;
-    this.find("p").hidden = this.find("label").hidden = on;
-    this.find(".camera").textContent = on ? "Stop the camera" : "Use the camera";
-  }
-
-  async #takePhoto() {
-    const canvas = new OffscreenCanvas(this.video.videoWidth, this.video.videoHeight);
-    canvas.getContext("2d").drawImage(this.video, 0, 0);
-    if (!this.many) this.stopCamera();
-    const blob = await canvas.convertToBlob({ type: "image/jpeg", quality: 0.95 });
-    this.add([new File([blob], `camera-${++this.#taken}.jpg`, { type: blob.type })]);
-  }
-
-  #draw() {
-    for (const image of this.find(".files").querySelectorAll("img")) URL.revokeObjectURL(image.src);
-    this.find(".files").replaceChildren(...this.items.map((item) => this.#row(item)));
-    this.onChange();
+    const wanted = files.filter((file) => !isMaterial(file)).sort((a, b) => byName.compare(a.name, b.name));
+    const items = await Promise.all(wanted.map((file) => itemOf(file).catch(() => null)));
+    const read = items.filter(Boolean).slice(0, this.input.multiple ? undefined : 1);
+    if (read.length) this.set(this.#options.gathers ? [...this.items, ...read] : read);
+    const unread = wanted[items.indexOf(null)];
+    if (unread) this.#status.fail(`${named(unread.name)} cannot be read. If it is a folder, give the files in it.`);
   }
 
   #row(item) {
-    const row = copyOf("file");
-    const [image, name, field, leaveOut] = row.querySelectorAll("img, bdi, select, button");
-    const isImage = IMAGE.test(item.file.name);
-    image.hidden = !isImage;
-    if (isImage) showImage(image, item.file).then((drawn) => (image.hidden = !drawn));
+    item.row = copyOf("file").firstElementChild;
+    const [image, name, kind, leaveOut] = item.row.children;
+    const isDrawn = item.poster || item.isImage ? showImage(image, item.poster ?? item.file) : false;
+    Promise.resolve(isDrawn).then((drawn) => image.classList.toggle("drawn", drawn));
     name.textContent = item.file.name;
-    field.hidden = !(this.many && isImage);
-    field.value = item.field;
-    field.onchange = () => {
-      item.field = field.value;
-      this.onChange();
+    kind.hidden = kind.disabled = !(this.#options.gathers && item.isImage);
+    kind.ariaLabel = `What ${item.file.name} is`;
+    kind.value = item.field;
+    kind.onchange = () => {
+      Object.assign(item, { field: kind.value, isSettled: true });
+      this.#options.onChange();
     };
-    leaveOut.onclick = () => {
-      this.items = this.items.filter((each) => each !== item);
-      this.#draw();
-    };
-    return row;
+    leaveOut.ariaLabel = `Leave out ${item.file.name}`;
+    leaveOut.onclick = () => this.set(this.items.filter((each) => each !== item));
+    return item.row;
   }
 }

@@ -1,32 +1,41 @@
 // A photo before and after shadow removal.
 
 import { call } from "./api.js";
+import { showImage } from "./dom.js";
 import { Picker } from "./picker.js";
-import { abandon, attempt, showImage } from "./view.js";
+import { Status } from "./status.js";
 
 const section = document.getElementById("shadows");
 const find = (selector) => section.querySelector(selector);
-const picker = new Picker(section, { onChange: lift });
+const slider = find(".compare input");
+const status = new Status(section);
+const picker = new Picker(section, status, { onChange: lift, onCamera: photograph });
 
-function lift() {
-  abandon(section);
-  find("#lifted").hidden = true;
-  if (!picker.items.length) return;
-  const { file } = picker.items[0];
-  const body = new FormData();
-  body.append("photo", file);
-  attempt(
-    section,
-    async () => (await call("POST", "deshadow", { body })).blob(),
-    (result) => show(file, result),
-  );
+async function photograph() {
+  const item = await picker.capture({ photo: true });
+  if (item) picker.set([{ ...item, isImage: true }]);
 }
 
-async function show(file, result) {
-  const [hasBefore] = await Promise.all([
-    showImage(find("#before"), file),
-    showImage(find("#after"), result),
-  ]);
+function lift() {
+  status.clear();
+  find("#lifted").hidden = true;
+  if (!picker.items.length) return;
+  const [{ file }] = picker.items;
+  status.ask("Looking for shadows…", async (signal) => {
+    const response = await call("POST", "deshadow", { form: { photo: file }, signal });
+    if (response.headers.get("Relit-Changed") === "false") {
+      return status.say("No cast shadow was found, so the photo is unchanged.");
+    }
+    const after = await response.blob();
+    const [hasBefore] = await Promise.all([showImage(find("#before"), file), showImage(find("#after"), after)]);
+    signal.throwIfAborted();
+    show(file, hasBefore);
+  });
+}
+
+function show(file, hasBefore) {
+  slider.value = slider.defaultValue;
+  slider.oninput();
   find(".compare").classList.toggle("alone", !hasBefore);
   find("#slide").textContent = hasBefore ? "Slide to compare." : "This browser cannot draw the original.";
   find("#save").href = find("#after").src;
@@ -35,5 +44,4 @@ async function show(file, result) {
   find("#lifted").scrollIntoView({ block: "nearest" });
 }
 
-find(".compare input").oninput = ({ target }) =>
-  find(".compare").style.setProperty("--split", `${target.value}%`);
+slider.oninput = () => find(".compare").style.setProperty("--split", `${slider.value}%`);
