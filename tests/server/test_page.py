@@ -3,6 +3,9 @@
 import os
 import re
 import shutil
+from base64 import b64encode
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from io import BytesIO
 from pathlib import Path
 
@@ -11,35 +14,45 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from relit.io.colour import to_integers
+from relit.io.photo import encode_png, read_photo
 from relit.io.scan import write_scan
 from relit.server.tokens import Role
+from relit.shape.landmarks import View
+from relit.shape.picture import render
+from relit.shape.pose import Pose
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
 NAME = '<img src=x onerror="alert(1)"> Zoë/../李'
-DESKTOP, PHONE = {"width": 1100, "height": 800}, {"width": 360, "height": 740}
+DESKTOP, PHONE = {"width": 1100, "height": 800}, {"width": 360, "height": 640}
+TURN = ["Look ahead", "Turn slowly to your left", "Turn slowly to your right", "Done"]
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
-expect.set_options(timeout=120_000)
+PATIENCE = int(os.environ.get("PATIENCE", 120_000))
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
-def browser(portraits, tmp_path_factory):
-    """Its camera shows Eileen."""
-    film = tmp_path_factory.mktemp("camera") / "film.mjpeg"
-    Image.open(portraits["eileen"]).save(film, "JPEG", quality=95)
+def tab(shared_service):
+    """One tab in Los Angeles, whose user refuses it the camera."""
     flags = [
-        "--use-fake-ui-for-media-stream",
         "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-video-capture={film}",
+        "--use-fake-ui-for-media-stream=deny",
         "--disable-background-networking",
         "--disable-component-update",
+        "--disable-gpu-compositing",
     ]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        place = {"locale": "en-GB", "timezone_id": "America/Los_Angeles"}
+        tab = browser.new_page(reduced_motion="reduce", **place)
+        tab.set_default_timeout(PATIENCE)
+        tab.goto(shared_service.url)
+        yield tab
 
 
 @pytest.fixture
-def page(browser, service):
+def page(tab, service):
     """Fails the test on a script's error, a breach of policy, or a request to another site."""
     faults = []
 
@@ -47,159 +60,513 @@ def page(browser, service):
         if not text.startswith(("Failed to load resource", service.url, f"blob:{service.url}")):
             faults.append(text)
 
-    page = browser.new_page(viewport=DESKTOP)
-    page.set_default_timeout(120_000)
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: message.type == "error" and note(message.text))
-    page.on("request", lambda request: note(request.url))
-    page.goto(service.url)
-    yield page
-    page.close()
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda message: message.type == "error" and note(message.text),
+        "request": lambda request: note(request.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    tab.set_viewport_size(DESKTOP)
+    yield tab
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert not faults
+
+
+@pytest.fixture
+def visit(page, service):
+    """`visit("enrol")` loads that part anew, with the administrator's token or another."""
+
+    def load(part, token=service.tokens[Role.ADMIN]):
+        page.evaluate(
+            """([part, token]) => {
+                sessionStorage.setItem("token", token);
+                history.replaceState(null, "", `/#${part}`);
+            }""",
+            [part, token],
+        )
+        page.reload()
+        expect(page.locator(f"#{part}")).to_be_visible()
+
+    return load
+
+
+@pytest.fixture(scope="module")
+def heads(people):
+    """Synthetic views of Eileen turning, and of Grace from the front."""
+
+    def view(name, yaw):
+        pose = Pose.looking(256, yaw=yaw, side_mm=280)
+        file = BytesIO()
+        pixels = to_integers(render(people[name].face, View(pose), (256, 256)))
+        Image.fromarray(pixels).save(file, "JPEG", quality=95)
+        return b64encode(file.getvalue()).decode()
+
+    turning = {str(yaw): view("eileen", yaw) for yaw in range(-30, 31, 5)}
+    return {"eileen": turning, "grace": {"0": view("grace", 0)}}
+
+
+@pytest.fixture
+def stage(page, heads):
+    """`stage("eileen", "grace")` puts them before the camera. Only Eileen can turn her head."""
+
+    def cast(*names):
+        if not page.evaluate("'stage' in window"):
+            page.evaluate(Path(__file__).with_name("stage_camera.js").read_text(), heads)
+        page.evaluate("(cast) => void Object.assign(stage, {cast, obeys: 'eileen'})", list(names))
+
+    return cast
 
 
 def look(page, name):
     """Nothing may spill sideways, on a desktop or on a phone."""
+    before = page.viewport_size
     for device, size in (("phone", PHONE), ("desktop", DESKTOP)):
         page.set_viewport_size(size)
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
-        if folder := os.environ.get("RELIT_SCREENSHOTS"):
-            page.screenshot(path=Path(folder) / f"{name}-{device}.png", full_page=True)
+        for scheme in ("dark", "light") if (folder := os.environ.get("RELIT_SCREENSHOTS")) else ():
+            page.emulate_media(color_scheme=scheme)
+            is_modal = page.locator("dialog[open]").count()
+            path = Path(folder) / f"{name}-{device}-{scheme}.png"
+            page.screenshot(path=path, full_page=not is_modal)
+    page.set_viewport_size(before)
+
+
+def shown(page, selector):
+    return page.locator(selector).filter(visible=True)
 
 
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
-def sign_in(page, token):
-    page.get_by_label("Token", exact=True).fill(token)
-    button(page, "Sign in").click()
+def field(page, label):
+    return page.get_by_label(label).filter(visible=True)
 
 
-def choose(page, section, content):
-    file = {"name": "photo.png", "mimeType": "image/png", "buffer": content}
-    page.locator(f"#{section} input[type=file]").set_input_files(file)
+def go(page, name):
+    page.get_by_role("link", name=name, exact=True).click()
 
 
-def drop(page, section, paths):
+def words(text):
+    """A pattern for text in which each `*` is a mark that sets a name apart."""
+    return re.compile(re.escape(text).replace(r"\*", "[\u2068\u2069]"))
+
+
+def choose(page, files):
+    """`files` maps names to contents."""
+    shown(page, "section input[type=file]").set_input_files(
+        [{"name": name, "mimeType": "", "buffer": content} for name, content in files.items()]
+    )
+    expect(shown(page, ".files")).to_contain_text([*files][-1])
+
+
+def drop(page, paths):
     files = page.evaluate_handle(
         """(files) => {
             const transfer = new DataTransfer();
             for (const [name, text] of files)
-                transfer.items.add(new File([Uint8Array.from(text, (c) => c.charCodeAt(0))], name));
+                transfer.items.add(new File([Uint8Array.from(atob(text), (c) => c.charCodeAt(0))], name));
             return transfer;
         }""",
-        [(path.name, path.read_bytes().decode("latin-1")) for path in paths],
+        [(path.name, b64encode(path.read_bytes()).decode()) for path in paths],
     )
-    page.dispatch_event(f"#{section} .drop", "drop", {"dataTransfer": files})
+    shown(page, ".drop").dispatch_event("drop", {"dataTransfer": files})
+
+
+@contextmanager
+def held(page, method, route, **answer):
+    """Keep a request waiting during the block. Then it goes on, or gets `answer` instead."""
+    waiting, address = [], re.compile(f"/v1/{route}")
+    page.route(address, lambda x: waiting.append(x) if x.request.method == method else x.fallback())
+    yield
+    while not waiting:
+        page.wait_for_timeout(20)
+    (request,) = waiting
+    request.fulfill(**answer) if answer else request.continue_()
+    page.unroute(address)
 
 
 def face_on(page, name):
     """The canvas's pixels, once it shows this person."""
     expect(page.locator("#person h2")).to_have_text(name)
-    expect(page.locator("#people")).to_have_attribute("aria-busy", "false")
-    return np.array(Image.open(BytesIO(page.locator("canvas").screenshot())).convert("RGB"), int)
+    expect(page.locator("#person")).to_be_visible()
+    expect(page.locator("#person .message")).to_have_count(0)
+    picture = page.locator("#person canvas").screenshot()
+    return np.array(Image.open(BytesIO(picture)).convert("RGB"), int)
 
 
 def skin_share(pixels):
     return (pixels[..., 0] > pixels[..., 2] + 25).mean()
 
 
-def verdict(page):
-    button(page, "Verify").click()
-    expect(page.locator("#result")).to_be_visible()
-    return page.locator("#verdict").inner_text()
+def subjects(service):
+    return [entry.subject for entry in service.gallery.list()]
 
 
-def test_a_person_is_enrolled_by_camera_turned_verified_and_removed(page, service, photos):
-    sign_in(page, service.tokens[Role.ADMIN])
-    page.get_by_role("link", name="Enrol").click()
+def tab_to(page, control):
+    for _ in range(30):
+        page.keyboard.press("Tab")
+        if control.evaluate("(control) => control === document.activeElement"):
+            return
+    pytest.fail(f"The keyboard does not reach {control}")
+
+
+def test_a_guided_turn_enrols_a_person_and_passes_the_live_check(page, visit, stage, service):
+    service.gallery.remove("eileen")
+    visit("enrol")
+    stage("eileen")
     button(page, "Use the camera").click()
-    button(page, "Take a photo").click()
-    expect(page.locator("#enrol .files img")).to_have_js_property("naturalWidth", 512)
-    expect(page.locator("#enrol .files img")).to_be_visible()
-    page.get_by_label("Name", exact=True).fill(NAME)
-    page.get_by_label("How they agreed").fill("<b>form 12</b>")
-    page.get_by_label("A twin").check()
+    expect(field(page, "Name")).to_be_focused()
+    assert page.evaluate("stage.prompts")[1:] == TURN
+    expect(page.locator("#camera li")).to_have_class(["done"] * 4)
+    page.keyboard.type(NAME)
+    field(page, "How they agreed").fill("<b>form 12</b>")
     look(page, "enrol")
-    button(page, "Enrol").click()
+    page.keyboard.press("Enter")
 
     front = face_on(page, NAME)
     assert skin_share(front) > 0.1
-    assert page.locator("#enrol video").evaluate("(video) => video.srcObject") is None
     expect(page.locator("#consent")).to_have_text("<b>form 12</b>")
     look(page, "people")
-    box = page.locator("canvas").bounding_box()
-    page.mouse.move(box["x"] + 300, box["y"] + 200)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 80, box["y"] + 200)
-    page.mouse.up()
+    page.locator("#person canvas").drag_to(page.locator("#names"))
     assert np.abs(face_on(page, NAME) - front).mean() > 5
 
-    button(page, "Verify a photo").click()
-    choose(page, "verify", photos["turned"])
-    assert re.match(rf"Match\s+The photo shows .{re.escape(NAME)}", verdict(page))
+    button(page, "Verify").click()
+    button(page, "Use the camera").click()
+    expect(shown(page, ".verdict")).to_contain_text(words(f"MatchThis is *{NAME}*.The live check passed"))
     expect(page.locator("[data-picture=relit]")).to_have_js_property("naturalWidth", 256)
+    assert page.evaluate("stage.tracks.map((track) => track.readyState)") == ["ended"] * 2
     look(page, "match")
-    choose(page, "verify", photos["both"])
-    expect(page.locator("#result")).to_be_hidden()
-    assert "2 faces" in verdict(page)
-    page.locator("#verify").get_by_label("Which face").fill("1")
-    assert verdict(page).startswith("No match")
-    look(page, "no-match")
-
-    page.get_by_role("link", name="People").click()
-    face_on(page, NAME)
-    button(page, "Remove").click()
-    look(page, "remove")
-    button(page, "Erase").click()
-    expect(page.locator("#names li")).to_have_text(["eileen", "grace"])
-    assert [entry.subject for entry in service.gallery.list()] == ["eileen", "grace"]
 
 
-def test_a_dropped_scan_is_enrolled_with_its_texture(page, service, tmp_path):
-    write_scan(tmp_path / "face.obj", service.gallery.export("grace"))
-    sign_in(page, service.tokens[Role.ADMIN])
-    page.get_by_role("link", name="Enrol").click()
-    drop(page, "enrol", tmp_path.iterdir())
-    page.get_by_label("Name", exact=True).fill("grace")
-    button(page, "Enrol").click()
-    expect(page.locator("#enrol .problem")).to_contain_text("enrolled already")
-    look(page, "scan")
-    page.get_by_label("Name", exact=True).fill("scanned")
-    page.get_by_label("A twin").check()
-    button(page, "Enrol").click()
-    textured = face_on(page, "scanned")
-    page.get_by_label("Show the shape alone").check()
-    assert skin_share(textured) > 0.1 > skin_share(face_on(page, "scanned")) / 2
-    look(page, "shape")
-
-
-def test_a_photo_is_compared_before_and_after_shadow_removal(page, service, photos):
-    sign_in(page, service.tokens[Role.ADMIN])
-    page.get_by_role("link", name="Shadows").click()
-    choose(page, "shadows", photos["blank"])
-    expect(page.locator("#shadows .problem")).to_contain_text("No face found")
-    choose(page, "shadows", photos["turned"])
-    page.get_by_role("slider").fill("45")
-    expect(page.locator("#before")).to_have_css("clip-path", re.compile("55%"))
-    for side in ("#before", "#after"):
-        expect(page.locator(side)).to_have_js_property("naturalWidth", 256)
-    look(page, "shadows")
-    page.get_by_role("link", name="API").click()
-    expect(page.get_by_role("heading", name="POST /v1/verify")).to_be_visible()
-    look(page, "reference")
-
-
-def test_the_verifying_token_s_page_shows_only_the_decision(page, service, photos):
-    sign_in(page, "wrong €")
-    expect(page.locator("#sign-in .problem")).to_contain_text("not one of")
-    look(page, "sign-in")
-    page.get_by_label("Open a token file").set_input_files(f"{service.gallery.path}.verify-token")
-    page.get_by_label("Who should it be?").fill("grace")
-    choose(page, "verify", photos["grace"])
-    assert verdict(page).startswith("Match")
+def test_a_door_identifies_the_one_who_is_picked_and_then_forgets(page, visit, stage, service):
+    visit("identify", service.gallery.tokens.add("lobby", "identify"))
     expect(page.locator("nav")).to_be_hidden()
-    expect(page.locator("#evidence")).to_be_hidden()
+    expect(button(page, "Use the camera")).to_be_focused()
+    stage("eileen", "grace")
+    page.evaluate(
+        """() => {
+            const usual = setTimeout;
+            setTimeout = (run, wait) => (wait > 5000 ? void (window.later = run) : usual(run, wait));
+        }"""
+    )
+    page.keyboard.press("Enter")
+    button(page, "Face 2 from the left").press("Enter")  # The picture is mirrored.
+    expect(button(page, "Take a photo")).to_be_hidden()
+    expect(shown(page, ".verdict")).to_contain_text(words("This is *eileen*.The live check passed"))
+    assert not re.search(r"grace|\d", shown(page, ".result").inner_text())
+    expect(page.locator(".verdict button")).to_have_count(0)
+    look(page, "door")
+    page.evaluate("later()")
+    expect(page.locator(".verdict")).to_have_count(0)
+
+
+def test_a_photo_does_not_pass_a_door_that_demands_the_live_check(page, visit, service, photos):
+    visit("verify", service.gallery.tokens.add("door", ["verify", "identify"]))
+    expect(page.locator("nav a")).to_have_text(["Verify", "Identify"])
+    page.set_viewport_size(PHONE)
+    page.keyboard.type("grace")
+    choose(page, {"grace.png": photos["grace"]})
+    button(page, "Verify").click()
+    expect(shown(page, ".verdict")).to_contain_text(re.compile("No decision.*Turn your head"))
+    expect(shown(page, ".verdict")).to_be_in_viewport(ratio=1)
+
+
+def test_a_result_and_its_photo_do_not_outlive_their_person(page, visit, stage, photos):
+    visit("verify")
+    stage("grace")
+    field(page, "Who should it be?").fill("grace")
+    choose(page, {"grace.png": photos["grace"]})
+    button(page, "Verify").click()
+    expect(shown(page, ".verdict")).to_contain_text("no live check")
+    button(page, "Use the camera").click()
+    expect(page.locator(".verdict, #verify .files li")).to_have_count(0)
+    expect(page.locator("#camera h2")).to_have_text(TURN[1])
+    look(page, "camera")
+    button(page, "Take a photo").click()
+    expect(shown(page, ".verdict h2")).to_have_text("Match")
+    button(page, "Verify").click()
+    expect(shown(page, ".problem")).to_contain_text("Use the camera")
+    expect(page.locator(".verdict")).to_have_count(0)
+
+    go(page, "Enrol")
+    choose(page, {"grace.png": photos["grace"]})
+    field(page, "Name").fill("grace")
+    button(page, "Enrol").click()
+    expect(shown(page, ".problem")).to_contain_text("is enrolled already")
+    look(page, "taken")
+    with held(page, "POST", "subjects"):
+        button(page, "Replace their face").click()
+        go(page, "Verify")
+        choose(page, {"grace.png": photos["grace"]})
+        button(page, "Verify").click()
+        expect(shown(page, ".verdict h2")).to_have_text("Match")
+    expect(page.locator("#elsewhere")).to_contain_text("is enrolled")
+    expect(page.locator(".verdict")).to_have_count(0)
+
+
+def test_the_face_in_the_box_is_the_one_that_is_checked(page, visit, stage, photos):
+    visit("identify")
+    choose(page, {"both.png": photos["both"]})
+    button(page, "Identify").click()
+    expect(page.locator(".boxes button")).to_have_count(2)
+    look(page, "faces")
+    button(page, "Face 2 from the left").click()
+    expect(shown(page, ".verdict")).to_contain_text(words("This is *grace*"))
+    expect(shown(page, ".result td:first-child")).to_contain_text(["grace", "eileen"])
+    look(page, "identified")
+
+    # Two people at the camera: the mirrored picture has Grace on its left.
+    stage("eileen", "grace")
+    button(page, "Use the camera").click()
+    left = button(page, "Face 1 from the left").bounding_box()
+    assert left["x"] + left["width"] < DESKTOP["width"] / 2
+    expect(page.locator(".boxes canvas")).to_have_css("scale", "-1 1")
+    button(page, "Face 1 from the left").click()
+    button(page, "Take a photo").click()
+    button(page, "Face 1 from the left").click()
+    expect(shown(page, ".verdict")).to_contain_text(words("This is *grace*"))
+
+
+def test_the_file_at_fault_is_named_and_marked(page, visit, service, photos):
+    service.gallery.remove("eileen")
+    visit("enrol")
+    files = {"a.png": "eileen", "b.png": "blank", "c.png": "grace"}
+    choose(page, {name: photos[each] for name, each in files.items()})
+    field(page, "Name").fill("eileen")
+    marked = page.locator(".files li:has(.fault:visible) bdi")
+    button(page, "Enrol").click()
+    expect(shown(page, ".problem")).to_contain_text("b.png")
+    expect(marked).to_have_text(["b.png"])
+    look(page, "fault")
+    button(page, "Leave out b.png").click()
+    button(page, "Enrol").click()
+    expect(shown(page, ".problem")).to_contain_text("c.png")
+    expect(marked).to_contain_text(["c.png"])
+
+    button(page, "Leave out c.png").click()
+    choose(page, {"d.png": photos["both"]})
+    button(page, "Enrol").click()
+    button(page, "Face 1 from the left").click()
+    expect(shown(page, ".done.message")).to_contain_text(words("*eileen* is enrolled"))
+    assert service.gallery.verify("eileen", photos["turned"])
+
+
+def test_a_scan_s_image_is_its_texture_unless_it_has_one(page, visit, service, data, tmp_path):
+    write_scan(tmp_path / "whole.glb", service.gallery.export("grace"))
+    lee = [data / "scans/lee" / name for name in ("LeePerrySmith.glb", "color.jpg")]
+    visit("enrol")
+    drop(page, [tmp_path / "whole.glb", lee[1]])
+    expect(field(page, "What color.jpg is")).to_have_value("files")
+    button(page, "Leave out whole.glb").click()
+    drop(page, lee[:1])
+    expect(field(page, "What color.jpg is")).to_have_value("texture")
+    field(page, "Name").fill("lee")
+    look(page, "scan")
+    button(page, "Enrol").click()
+    textured = face_on(page, "lee")
+    field(page, "Show the shape alone").check()
+    assert skin_share(textured) > 0.1 > skin_share(face_on(page, "lee")) / 2
+
+
+def test_depth_is_recognised_and_its_camera_explained(page, visit, service, data, tmp_path):
+    photo, depth = (data / "kinect/07RI3W42UF" / x for x in ("front0.png", "front0_depth.png"))
+    np.save(tmp_path / "frame.npy", np.array(Image.open(depth)))
+    visit("enrol")
+    drop(page, [tmp_path / "frame.npy"])
+    expect(field(page, "What frame.npy is")).to_have_value("depth")
+    button(page, "Leave out frame.npy").click()
+    choose(page, {"1.png": depth.read_bytes(), "2.png": photo.read_bytes()})
+    expect(field(page, "What 1.png is")).to_have_value("depth")
+    expect(field(page, "What 2.png is")).to_have_value("files")
+    expect(shown(page, ".depth-camera")).to_contain_text("focal length")
+    field(page, "Name").fill("kinect")
+    field(page, "lens").fill("3.6, 3.6, 59, 74")
+    button(page, "Enrol").click()
+    expect(shown(page, ".problem")).to_contain_text("in pixels")
+    look(page, "depth")
+    field(page, "lens").fill("365 365  59 74 ")
+    button(page, "Enrol").click()
+    expect(shown(page, ".done.message")).to_contain_text("is enrolled")
+    assert "kinect" in subjects(service)
+
+
+def test_an_erasure_tells_its_outcome_whatever_is_clicked_meanwhile(page, visit, service):
+    visit("people")
+    failure = {"error": "unavailable", "message": "The disk is full."}
+    for answer in ({"status": 503, "json": failure}, {}):
+        page.get_by_role("radio", name="eileen").check()
+        button(page, "Remove").click()
+        look(page, "remove")
+        with held(page, "DELETE", "subjects", **answer):
+            button(page, "Erase").click()
+            page.get_by_role("radio", name="grace").check()
+            expect(shown(page, ".waiting").first).to_contain_text("Erasing")
+        outcome = "Could not erase *eileen*. The disk is full." if answer else "*eileen* is erased."
+        expect(shown(page, ".message:not(.waiting)")).to_have_text(words(outcome))
+    expect(page.locator("#names label")).to_have_text(["grace"])
+    expect(page.get_by_role("radio", name="grace")).to_be_focused()
+    assert subjects(service) == ["grace"]
+
+
+def test_the_keyboard_alone_finds_edits_and_erases_a_person(page, visit, service):
+    service.gallery.edit("eileen", name="José Núñez")
+    visit("people")
+    page.get_by_role("radio", name="grace").check()
+    field(page, "Find a name").focus()
+    page.keyboard.type("nunez jose ")
+    expect(page.locator("#names label")).to_have_text(["José Núñez"])
+    expect(page.locator("#person")).to_be_hidden()
+    page.keyboard.press("Enter")
+    expect(page.locator("#person h2")).to_have_text("José Núñez")
+    tab_to(page, button(page, "Edit"))
+    page.keyboard.press("Enter")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("grace\n")
+    expect(shown(page, ".problem")).to_contain_text("Someone else has that name")
+    page.keyboard.type(" II")
+    field(page, "Erase on").fill("2099-12-31")
+    look(page, "edit")
+    page.keyboard.press("Enter")
+    expect(page.locator("#person h2")).to_have_text("grace II")
+    expect(page.locator("#expires")).to_have_text("31 Dec 2099, 00:00")
+    assert service.gallery.list()[1].expires == datetime(2099, 12, 31, 8, tzinfo=UTC)
+
+    expect(button(page, "Edit")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(field(page, "Erase on")).to_have_value("2099-12-31")
+    field(page, "Erase on").fill("")
+    page.keyboard.press("Enter")
+    expect(page.locator("#expires")).to_have_text("No date")
+    tab_to(page, button(page, "Remove"))
+    for key in ("Enter", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(field(page, "Find a name")).to_be_focused()
+    expect(page.locator("#person")).to_be_hidden()
+    assert subjects(service) == ["grace"]
+
+
+def test_a_wait_has_words_and_loses_neither_focus_nor_typing(page, visit, service, photos):
+    visit("enrol")
+    choose(page, {"grace.png": photos["grace"]})
+    field(page, "Name").fill("twin")
+    field(page, "Erase on").fill("2099-12-31")
+    button(page, "Enrol").press("Enter")
+    expect(shown(page, ".problem")).to_contain_text("grace")
+    assert not re.search("[`_]", shown(page, ".problem").inner_text())
+    with held(page, "POST", "subjects"):
+        button(page, "They are twins").press("Enter")
+        expect(shown(page, ".waiting")).to_have_text(words("Enrolling *twin*…"))
+        expect(button(page, "Enrol")).to_be_focused()
+        page.keyboard.press("Enter")  # A second press sends nothing.
+        field(page, "How they agreed").fill("form")
+    expect(shown(page, ".done.message")).to_contain_text("not saved yet")
+    page.keyboard.type(" 12")
+    look(page, "late")
+    button(page, "Save it for twin").click()
+    expect(shown(page, ".done.message")).to_contain_text("is saved")
+    twin = service.gallery.list()[-1]
+    assert (twin.consent, twin.expires) == ("form 12", datetime(2099, 12, 31, 8, tzinfo=UTC))
+
+
+def test_photos_are_added_to_a_person_and_the_log_shows_it(page, visit, service, photos):
+    service.gallery.edit("eileen", name="Eileen C")
+    visit("people")
+    page.get_by_role("radio", name="Eileen C").check()
+    button(page, "Add photos").click()
+    choose(page, {"other.png": photos["grace"]})
+    button(page, "Add").click()
+    expect(shown(page, ".problem")).to_contain_text("other.png does not seem to show")
+    look(page, "add")
+    button(page, "Leave out other.png").click()
+    mirrored = read_photo(photos["eileen"]).pixels[:, ::-1]
+    choose(page, {"more.png": encode_png(mirrored)})
+    button(page, "Add").click()
+    expect(shown(page, ".done.message")).to_contain_text("added")
+
+    service.gallery.verify("Eileen C", photos["grace"])
+    button(page, "History").click()
+    rows = page.locator("#log tbody tr")
+    expect(rows.filter(has_text="Add photos")).to_contain_text(words("*Eileen C*Done*admin-token*"))
+    look(page, "log")
+    field(page, "Outcome").select_option("No match")
+    today = page.evaluate("new Date().toLocaleDateString('sv')")
+    page.get_by_label("To", exact=True).fill(today)
+    button(page, "Show").click()
+    expect(rows.filter(has_not_text="No match")).to_have_count(0)
+    expect(rows.first).to_contain_text(words("Verify*Eileen C*No match"))
+    with page.expect_download() as download:
+        button(page, "Save as CSV").click()
+    assert download.value.path().read_text().count("verify,no_match,Eileen C") == rows.count()
+
+
+def test_a_token_is_shown_once_and_its_revoking_leads_back_to_sign_in(page, visit, service, photos):
+    service.gallery.tokens.add("old", "identify")
+    visit("tokens")
+    field(page, "Name").fill("front door")
+    field(page, "Demand the live check").uncheck()
+    button(page, "Make the token").click()
+    expect(field(page, "Copy the token")).to_be_focused()
+    secret = field(page, "Copy the token").input_value()
+    made = service.gallery.tokens.find(secret)
+    assert (made.name, made.rights, made.live) == ("front door", ("verify",), False)
+    look(page, "tokens")
+    button(page, "Revoke old").click()
+    button(page, "Revoke").click()
+    expect(shown(page, ".rows bdi")).to_have_text(["front door"])
+    assert service.gallery.tokens.list() == [made]
+    go(page, "Shadows")
+    expect(page.locator("#secret input")).to_have_value("")
+
+    visit("verify", secret)
+    service.gallery.tokens.revoke("front door")
+    page.keyboard.type("grace")
+    choose(page, {"grace.png": photos["grace"]})
+    button(page, "Verify").click()
+    expect(shown(page, "#sign-in .problem")).to_contain_text("revoked or replaced")
+    look(page, "sign-in")
+    page.keyboard.type("wrong €\n")
+    expect(shown(page, ".problem")).to_contain_text("not one of")
+    page.keyboard.type(service.gallery.tokens.add("graphs", "monitor") + "\n")
+    expect(shown(page, ".problem")).to_contain_text("only reads metrics")
+    page.get_by_label("Open a token file").set_input_files(f"{service.gallery.path}.verify-token")
+    field(page, "Who should it be?").fill("grace")
+    choose(page, {"grace.png": photos["grace"]})
+    button(page, "Verify").click()
+    expect(shown(page, ".verdict h2")).to_have_text("Match")
+    expect(shown(page, "nav, .result img")).to_have_count(0)
     button(page, "Sign out").click()
     expect(page.locator("#sign-in")).to_be_visible()
+
+
+def test_a_refused_camera_is_told_in_view_on_a_phone_with_a_way_on(page, visit):
+    page.set_viewport_size(PHONE)
+    visit("enrol")
+    button(page, "Use the camera").click()
+    expect(shown(page, ".problem")).to_contain_text("The camera is blocked")
+    expect(shown(page, ".problem")).to_be_in_viewport(ratio=1)
+    look(page, "blocked")
+    with page.expect_file_chooser():
+        button(page, "Choose a file").click()
+
+
+def test_each_photo_s_shadows_start_in_the_middle(page, visit, photos, data):
+    first, second = sorted((data / "shadows/input").iterdir())[:2]
+    visit("shadows")
+    choose(page, {"blank.png": photos["blank"]})
+    expect(shown(page, ".problem")).to_contain_text("No face found")
+    choose(page, {first.name: first.read_bytes()})
+    page.get_by_role("slider").fill("95")
+    expect(page.locator("#before")).to_have_css("clip-path", re.compile(" 5%"))
+    choose(page, {"second.png": second.read_bytes()})
+    expect(page.get_by_role("slider")).to_have_value("50")
+    expect(page.locator("#before")).to_have_css("clip-path", re.compile("50%"))
+    look(page, "shadows")
+    choose(page, {"clear.png": photos["grace"]})
+    expect(shown(page, ".done.message")).to_contain_text("No cast shadow")
+    expect(page.locator("#lifted")).to_be_hidden()
+    go(page, "API")
+    expect(page.get_by_role("heading", name="POST /v1/verify")).to_be_visible()
+    look(page, "reference")

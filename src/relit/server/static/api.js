@@ -1,5 +1,7 @@
 // Calls to the service. The token lasts as long as this tab.
 
+import { sentence } from "./words.js";
+
 /** The token's `name`, `rights` and `live`, once it is signed in. */
 export const caller = { rights: [] };
 export const administers = () => caller.rights.includes("administer");
@@ -24,10 +26,10 @@ export async function call(method, path, { query, form, signal } = {}) {
     throw new Error("The service does not answer. Check that it is running, and try again.");
   });
   if (response.ok) return response;
-  // Every script and picture of the last token goes, and signing in says why.
+  // Loading the page anew drops all that this token was shown, and signing in says why.
   if (response.status === 401 && caller.name) location.reload();
-  const message = `The service failed with status ${response.status}. Try again.`;
-  throw Object.assign(new Error(), await response.json().catch(() => ({ message })));
+  const problem = await response.json().catch(() => ({ message: `the service failed with status ${response.status}` }));
+  throw Object.assign(new Error(), problem, { message: sentence(problem.message, problem.files) });
 }
 
 export const json = async (...request) => (await call(...request)).json();

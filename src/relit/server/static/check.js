@@ -64,7 +64,8 @@ class Check {
       signal.throwIfAborted();
       const ways = card.querySelector(".ways");
       if (items[0].mirrored && result.decision !== "match") ways.append(button("Try again", () => this.#film()));
-      if (result.faces.length > 1) ways.append(button("Pick a face", () => this.#pick(items)));
+      // At a door, picking again would let the next person send the last one's clip.
+      if (result.faces.length > 1 && administers()) ways.append(button("Pick a face", () => this.#pick(items)));
       this.result.append(card);
       card.firstChild.scrollIntoView({ block: "nearest" });
       if (!administers()) this.#timer = setTimeout(() => this.#forget(), DOOR_SHOWS_MS);

@@ -11,9 +11,12 @@ import { roster } from "./roster.js";
 import { Status } from "./status.js";
 import { named, startOf, tomorrow } from "./words.js";
 
-const TYPED = ["subject", "consent", "expires"];
+const TERMS = ["consent", "expires"];
 
 class Desk {
+  /** Whether the status tells of an earlier enrolment, so that typing on must not take it back. */
+  #tellsOfEarlier = false;
+
   constructor(section) {
     const form = section.querySelector("form");
     const status = new Status(form);
@@ -21,7 +24,7 @@ class Desk {
     const picker = new Picker(section, status, { gathers: true, onChange, onCamera: () => this.#film() });
     section.querySelector(".picker").append(copyOf("depth-camera"));
     Object.assign(this, { section, form, status, picker });
-    form.oninput = onChange;
+    form.oninput = ({ target }) => TERMS.includes(target.name) || onChange();
     form.onsubmit = (event) => {
       event.preventDefault();
       this.#send({});
@@ -30,7 +33,7 @@ class Desk {
 
   // A way on, such as replacing, was offered for the name and the files as they were.
   #withdraw() {
-    this.status.clear();
+    if (!this.#tellsOfEarlier) this.status.clear();
     this.picker.mark([]);
     const lens = this.form.querySelector(".depth-camera");
     lens.hidden = lens.disabled = !this.picker.items.some((item) => item.field === "depth");
@@ -48,6 +51,7 @@ class Desk {
   /** `choices` are the fields that the user has agreed to since the first try. */
   #send(choices) {
     if (this.status.isChanging) return;
+    this.#tellsOfEarlier = false;
     this.#withdraw();
     const [typed, items] = [valuesOf(this.form), inOrder(this.picker.items)];
     if (!items.length) return this.status.fail("Use the camera, or choose files first.");
@@ -68,16 +72,17 @@ class Desk {
     };
     this.status.change(form.add ? `Adding the files to ${name}…` : `Enrolling ${name}…`, work, (error) => {
       const atFault = (error.files ?? []).map(({ field, index }) => sent[field][index]);
-      this.picker.mark(atFault);
-      if (!this.#isAsSent(typed, items)) return this.status.fail(`Nothing was stored for ${name}. ${error.message}`);
-      this.#refuse(error, name, atFault[0] ?? items[0], choices);
+      this.picker.mark(error.field === "texture" && sent.texture ? sent.texture : atFault);
+      this.#tellsOfEarlier = this.#hasMovedOn(typed, items);
+      if (this.#tellsOfEarlier) this.status.fail(`Nothing was stored for ${name}. ${error.message}`);
+      else this.#refuse(error, name, atFault[0] ?? items[0], choices);
     });
   }
 
-  #isAsSent(typed, items) {
-    const [now, files] = [valuesOf(this.form), this.picker.items];
+  #hasMovedOn(typed, items) {
+    const files = this.picker.items;
     const hasSameFiles = files.length === items.length && files.every((item) => items.includes(item));
-    return hasSameFiles && TYPED.every((name) => now[name] === typed[name]);
+    return !hasSameFiles || this.form.elements.subject.value !== typed.subject;
   }
 
   #refuse(error, name, item, choices) {
@@ -87,11 +92,14 @@ class Desk {
       return this.status.fail(`${name} is enrolled already. If this is someone else, change the name.`, ways);
     }
     if (error.field === "face") return this.#pick(item, choices);
-    const ways = {
-      allow_duplicate: { "They are twins": again({ allow_duplicate: true }) },
-      texture: { "Choose the texture": () => this.picker.input.click(), "Use the shape alone": again({ shape_only: true }) },
-    };
-    this.status.fail(error, ways[error.field]);
+    if (error.field === "allow_duplicate") {
+      return this.status.fail(error, { "They are twins": again({ allow_duplicate: true }) });
+    }
+    if (error.field === "texture" && !this.picker.items.some((each) => each.field === "texture")) {
+      const ways = { "Choose the texture": () => this.picker.input.click(), "Use the shape alone": again({ shape_only: true }) };
+      return this.status.fail(error, ways);
+    }
+    this.status.fail(error);
     if (error.field === "camera") this.form.elements.camera.focus();
   }
 
@@ -113,19 +121,24 @@ class Desk {
 
   // What was typed or chosen during the wait stays, since it may be this person's or the next one's.
   #finish(subject, typed, items, news) {
-    const [now, isAsSent] = [valuesOf(this.form), this.#isAsSent(typed, items)];
-    const late = TYPED.filter((name) => now[name] !== typed[name]);
+    const [now, hasMovedOn] = [valuesOf(this.form), this.#hasMovedOn(typed, items)];
+    const isLate = (name) => now[name] !== typed[name];
     this.picker.set(this.picker.items.filter((item) => !items.includes(item)));
-    this.#empty(TYPED.filter((name) => !late.includes(name)));
-    if (isAsSent && !this.section.hidden) return visit(subject, news);
-    if (!late.length || late.includes("subject")) return this.status.say(news);
-    const save = () =>
-      this.status.change("Saving…", async () => {
-        await saveTerms(subject, typed, now);
-        this.#empty(late);
-        this.status.say(`${named(subject)} is saved.`);
-      });
-    this.status.say(`${news} What you typed meanwhile is not saved yet.`, { "Save it for them": save });
+    this.#empty(["subject", ...TERMS].filter((name) => !isLate(name)));
+    if (!hasMovedOn && !TERMS.some(isLate) && !this.section.hidden) return visit(subject, news);
+    this.#tellsOfEarlier = true;
+    if (hasMovedOn || !TERMS.some(isLate)) return this.status.say(news);
+    const ways = { [`Save it for ${subject}`]: () => this.#saveLate(subject, TERMS.filter(isLate)) };
+    this.status.say(`${news} What you typed meanwhile is not saved yet.`, ways);
+  }
+
+  #saveLate(subject, late) {
+    const terms = Object.entries(valuesOf(this.form)).filter(([name, x]) => TERMS.includes(name) && (x || late.includes(name)));
+    this.status.change("Saving…", async () => {
+      await saveTerms(subject, {}, Object.fromEntries(terms));
+      this.#empty(TERMS);
+      this.status.say(`${named(subject)} is saved.`);
+    });
   }
 
   #empty(names) {

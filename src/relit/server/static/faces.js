@@ -38,13 +38,14 @@ export async function pickBox(still, boxes, mirrored) {
  * Ask which face in a picker's item is meant. Resolves to null, or to its `index` and, for a photo
  * that the browser can draw, to `alone()`, which gives a copy with the other faces covered.
  */
-export async function pickFace({ file, mirrored }, signal) {
-  const still = await stillIn(file);
+export async function pickFace({ file, poster, mirrored }, signal) {
+  const still = await stillIn(poster ?? file);
   // The service follows a video's face from the first frame on.
   const searched = still && isVideo(file) ? await jpegOf(still, "first frame.jpg") : file;
   const boxes = (await facesIn(searched, signal)).map(({ box }) => box);
   if (boxes.length < 2) throw new Error("More than one person comes into view. Try again, one at a time.");
   const index = await pickBox(still, boxes, mirrored);
+  signal.throwIfAborted();
   if (index === null) return null;
   const alone = () => {
     const context = Object.assign(still.getContext("2d"), { fillStyle: "grey" });

@@ -52,9 +52,12 @@ export async function recordTurn(video, purpose, show, signal) {
 async function lookAhead(watcher, purpose, show) {
   const step = { words: "Look ahead", states: ["now"] };
   show(step);
-  for (const end = Date.now() + LONGEST_WAIT_MS; Date.now() < end; ) {
+  for (let end = Date.now() + LONGEST_WAIT_MS; Date.now() < end; ) {
     const seen = await watcher.look();
-    if (seen.isCrowded && !(await watcher.askWho(seen))) return null;
+    if (seen.isCrowded) {
+      if (!(await watcher.askWho(seen))) return null;
+      end = Date.now() + LONGEST_WAIT_MS;
+    }
     // A check goes ahead in poor light, which is what relit is for. An enrolment must be good.
     const flaw = purpose === "enrol" ? seen.face?.reason : null;
     if (seen.face && Math.abs(seen.face.pose.yaw) < AHEAD_DEGREES && !flaw) return seen;

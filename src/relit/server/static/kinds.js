@@ -4,11 +4,17 @@
 import { isVideo } from "./stills.js";
 
 const SCAN = /\.(glb|gltf|obj|ply|stl|off|xyz|asc|wr[lz]|vrml|abs|bnt|zip)(\.gz)?$/i;
+const SIDE_FILE = /^\.|\.(mtl|bin|txt|md|l?json|xml|xmp|aae|db|ini)$/i;
 const TEXTURE_NAME = /colou?r|diffuse|albedo|tex/i;
 const HEAD_BYTES = 1 << 20;
 
 const stem = (name) => name.toLowerCase().replace(/\..*/, "");
-export const isMaterial = (file) => /\.mtl$/i.test(file.name);
+
+/** Leave out what only lies beside a scan or photos. The service opens no file that a scan names. */
+export function withoutSideFiles(files) {
+  const wanted = files.filter((file) => !SIDE_FILE.test(file.name));
+  return wanted.length ? wanted : files;
+}
 
 /** Resolves to an item for a file. It rejects a folder, which cannot be read. */
 export async function itemOf(file) {
@@ -40,7 +46,9 @@ export function inOrder(items) {
 }
 
 function lacksTexture(name, head) {
-  if (/\.gl(b|tf)$/i.test(name)) return head.includes("TEXCOORD_0") && !/"image\/|data:image/.test(head);
+  const hasOwnColours = /"COLOR_0"|"images"\s*:\s*\[[^\]]*("bufferView"|"data:)/.test(head);
+  if (/\.gltf$/i.test(name)) return !hasOwnColours;
+  if (/\.glb$/i.test(name)) return !hasOwnColours && head.includes("TEXCOORD_0");
   if (/\.ply$/i.test(name)) return /^property .* (s|u|texture_u|texcoord)\s*$/m.test(head);
   return /\.(obj|ply|wr[lz]|vrml)(\.gz)?$/i.test(name);
 }

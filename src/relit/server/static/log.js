@@ -74,6 +74,7 @@ function save() {
     const href = URL.createObjectURL(await (await call("GET", "log", { query, signal })).blob());
     element("a", { href, download: "relit-log.csv" }).click();
     URL.revokeObjectURL(href);
+    load(); // Saving may have cut short the reading for a filter that was just typed.
   });
 }
 

@@ -30,7 +30,7 @@ function draw() {
   refill(names, listed.map(row), () => names.querySelector(":checked") ?? search);
   section.querySelector("#count").textContent = roster.size.toLocaleString();
   let note = found.length > MOST_LISTED ? "Type a name to find the others." : "";
-  if (!found.length) note = roster.size ? "No name has those letters." : "Nobody is enrolled yet.";
+  if (!found.length && roster.isLoaded) note = roster.size ? "No name has those letters." : "Nobody is enrolled yet.";
   section.querySelector("#more").textContent = note;
   if (!entry && document.activeElement.closest("#person")) search.focus();
   showPerson(entry);

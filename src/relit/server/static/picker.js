@@ -1,8 +1,8 @@
 // Files that are dropped, chosen, or taken with the camera.
 
 import { capture } from "./camera.js";
-import { copyOf, element, refill, showImage } from "./dom.js";
-import { findTexture, isMaterial, itemOf } from "./kinds.js";
+import { copyOf, refill, showImage } from "./dom.js";
+import { findTexture, itemOf, withoutSideFiles } from "./kinds.js";
 import { named } from "./words.js";
 
 const byName = new Intl.Collator([], { numeric: true });
@@ -27,10 +27,9 @@ export class Picker {
 
     prompt.textContent = root.dataset.prompt;
     input.multiple = Boolean(options.gathers || options.many);
-    input.onchange = async () => {
-      const files = [...input.files];
+    input.onchange = () => {
+      this.#read([...input.files]);
       input.value = "";
-      await this.#read(files);
     };
     drop.ondragover = () => drop.classList.add("over");
     drop.ondragleave = () => drop.classList.remove("over");
@@ -60,13 +59,11 @@ export class Picker {
 
   /** Mark the rows of these items as at fault, and no others. */
   mark(items) {
-    for (const { row } of this.items) row.querySelector(".fault")?.remove();
-    for (const { row } of items) row.querySelector("bdi").after(element("b", { className: "fault" }, "Check this"));
+    for (const item of this.items) item.row.querySelector(".fault").hidden = !items.includes(item);
   }
 
   async #read(files) {
-    // The service opens no material file: the texture goes as a field of its own.
-    const wanted = files.filter((file) => !isMaterial(file)).sort((a, b) => byName.compare(a.name, b.name));
+    const wanted = withoutSideFiles(files).sort((a, b) => byName.compare(a.name, b.name));
     const items = await Promise.all(wanted.map((file) => itemOf(file).catch(() => null)));
     const read = items.filter(Boolean).slice(0, this.input.multiple ? undefined : 1);
     if (read.length) this.set(this.#options.gathers ? [...this.items, ...read] : read);
@@ -76,7 +73,7 @@ export class Picker {
 
   #row(item) {
     item.row = copyOf("file").firstElementChild;
-    const [image, name, kind, leaveOut] = item.row.children;
+    const [image, name, kind, leaveOut] = item.row.querySelectorAll("img, bdi, select, button");
     const isDrawn = item.poster || item.isImage ? showImage(image, item.poster ?? item.file) : false;
     Promise.resolve(isDrawn).then((drawn) => image.classList.toggle("drawn", drawn));
     name.textContent = item.file.name;
@@ -85,6 +82,8 @@ export class Picker {
     kind.value = item.field;
     kind.onchange = () => {
       Object.assign(item, { field: kind.value, isSettled: true });
+      findTexture(this.items);
+      for (const { row, field } of this.items) row.querySelector("select").value = field;
       this.#options.onChange();
     };
     leaveOut.ariaLabel = `Leave out ${item.file.name}`;

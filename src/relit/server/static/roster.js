@@ -1,6 +1,6 @@
 // Who is enrolled, as far as the page knows. It fires `change` when the page alters the gallery.
 
-import { json } from "./api.js";
+import { administers, json } from "./api.js";
 
 // Letters that Unicode does not split into a plain one and a mark.
 const PLAIN = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ð: "d", þ: "th", ı: "i", ς: "σ", "’": "'" };
@@ -12,6 +12,7 @@ function folded(text) {
 }
 
 class Roster extends EventTarget {
+  isLoaded = false;
   #people = [];
   #changes = 0;
 
@@ -25,6 +26,7 @@ class Roster extends EventTarget {
     // A list that was read during a change may be from before it.
     if (changes !== this.#changes) return this.load(signal);
     this.#keep(entries);
+    this.isLoaded = true;
   }
 
   get(subject) {
@@ -58,12 +60,16 @@ export const roster = new Roster();
 
 const MOST_SUGGESTED = 20;
 
-/** Suggest enrolled names in a field. Only an administrator's roster is ever loaded. */
+/** Suggest enrolled names in a field, to an administrator. */
 export function suggestNames(input) {
   const suggest = () => {
     const found = roster.search(input.value).slice(0, MOST_SUGGESTED);
     input.list.replaceChildren(...found.map(({ subject }) => new Option("", subject)));
   };
-  input.addEventListener("focus", suggest);
+  input.addEventListener("focus", () => {
+    suggest();
+    // Without suggestions the field still works.
+    if (administers() && !roster.isLoaded) roster.load().then(suggest, () => {});
+  });
   input.addEventListener("input", suggest);
 }

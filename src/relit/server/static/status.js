@@ -1,7 +1,6 @@
 // Words for a wait, and for how it ended. No control is disabled meanwhile, so the focus stays put.
 
 import { button, element, refill } from "./dom.js";
-import { sentence } from "./words.js";
 
 const elsewhere = document.getElementById("elsewhere");
 
@@ -22,8 +21,8 @@ export class Status {
   /** Take back what was said, and drop the question in hand. A change goes on. */
   clear() {
     this.#asking.abort();
-    const heir = () => this.#root.parentElement.querySelector(".primary, .camera, input");
-    refill(this.#root, this.#changes, heir);
+    const near = (selector) => this.#root.parentElement.querySelector(selector);
+    refill(this.#root, this.#changes, () => near(".primary") ?? near(".camera"));
   }
 
   /** Run `work(signal)`, which changes nothing. It must heed the signal, which `clear` aborts. */
@@ -43,6 +42,7 @@ export class Status {
   async change(words, work, fail = (error) => this.fail(error)) {
     this.clear();
     const line = this.#show("waiting", words);
+    line.scrollIntoView({ block: "nearest" });
     this.#changes.add(line);
     await work().catch(fail);
     this.#changes.delete(line);
@@ -55,7 +55,7 @@ export class Status {
   }
 
   fail(error, ways) {
-    this.#tell("problem", error.message ? sentence(error.message, error.files) : error, ways);
+    this.#tell("problem", error.message ?? error, ways);
   }
 
   #tell(kind, words, ways) {

@@ -57,10 +57,11 @@ form.onsubmit = (event) => {
     const { token, ...made } = await json("POST", "tokens", { form: wanted });
     tokens.push(made);
     draw();
+    const isUntouched = name.value === wanted.name;
+    if (isUntouched) form.reset();
     showSecret(made.name, token);
-    if (name.value !== wanted.name) return;
-    name.value = "";
-    secretField.focus();
+    if (section.hidden) formStatus.say(`The token of ${named(made.name)} is ready to copy, under Tokens.`);
+    else if (isUntouched) secretField.focus();
   });
 };
 // An administrator checks photos too, which the live check would refuse.

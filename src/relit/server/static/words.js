@@ -6,7 +6,7 @@ export const named = (name) => `\u2068${name}\u2069`;
 /** A message as a sentence. One that starts with the name of one of `files` keeps its case. */
 export function sentence(message, files = []) {
   const text = message.replaceAll("`", "");
-  const first = files?.some(({ name }) => text.startsWith(name)) ? text[0] : text[0].toUpperCase();
+  const first = files.some(({ name }) => text.startsWith(name)) ? text[0] : text[0].toUpperCase();
   return first + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 }
 
