@@ -28,8 +28,8 @@ DESKTOP, PHONE = {"width": 1100, "height": 800}, {"width": 360, "height": 640}
 TURN = ["Look ahead", "Turn slowly to your left", "Turn slowly to your right", "Done"]
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
-PATIENCE = int(os.environ.get("PATIENCE", 120_000))
-expect.set_options(timeout=PATIENCE)
+PATIENCE_MS = 120_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def tab(shared_service):
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
         place = {"locale": "en-GB", "timezone_id": "America/Los_Angeles"}
         tab = browser.new_page(reduced_motion="reduce", **place)
-        tab.set_default_timeout(PATIENCE)
+        tab.set_default_timeout(PATIENCE_MS)
         tab.goto(shared_service.url)
         yield tab
 
@@ -61,7 +61,7 @@ def page(tab, service):
             faults.append(text)
 
     listeners = {
-        "pageerror": lambda error: faults.append(error),
+        "pageerror": lambda error: faults.append(error.stack),
         "console": lambda message: message.type == "error" and note(message.text),
         "request": lambda request: note(request.url),
     }
@@ -166,8 +166,8 @@ def drop(page, paths):
     files = page.evaluate_handle(
         """(files) => {
             const transfer = new DataTransfer();
-            for (const [name, text] of files)
-                transfer.items.add(new File([Uint8Array.from(atob(text), (c) => c.charCodeAt(0))], name));
+            const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+            for (const [name, text] of files) transfer.items.add(new File([bytes(text)], name));
             return transfer;
         }""",
         [(path.name, b64encode(path.read_bytes()).decode()) for path in paths],
@@ -235,7 +235,9 @@ def test_a_guided_turn_enrols_a_person_and_passes_the_live_check(page, visit, st
 
     button(page, "Verify").click()
     button(page, "Use the camera").click()
-    expect(shown(page, ".verdict")).to_contain_text(words(f"MatchThis is *{NAME}*.The live check passed"))
+    expect(shown(page, ".verdict")).to_contain_text(
+        words(f"MatchThis is *{NAME}*.The live check passed")
+    )
     expect(page.locator("[data-picture=relit]")).to_have_js_property("naturalWidth", 256)
     assert page.evaluate("stage.tracks.map((track) => track.readyState)") == ["ended"] * 2
     look(page, "match")
@@ -249,7 +251,7 @@ def test_a_door_identifies_the_one_who_is_picked_and_then_forgets(page, visit, s
     page.evaluate(
         """() => {
             const usual = setTimeout;
-            setTimeout = (run, wait) => (wait > 5000 ? void (window.later = run) : usual(run, wait));
+            setTimeout = (run, ms) => (ms > 5000 ? void (window.later = run) : usual(run, ms));
         }"""
     )
     page.keyboard.press("Enter")

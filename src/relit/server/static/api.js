@@ -28,7 +28,9 @@ export async function call(method, path, { query, form, signal } = {}) {
   if (response.ok) return response;
   // Loading the page anew drops all that this token was shown, and signing in says why.
   if (response.status === 401 && caller.name) location.reload();
-  const problem = await response.json().catch(() => ({ message: `the service failed with status ${response.status}` }));
+  const problem = await response
+    .json()
+    .catch(() => ({ message: `the service failed with status ${response.status}` }));
   throw Object.assign(new Error(), problem, { message: sentence(problem.message, problem.files) });
 }
 

@@ -20,7 +20,8 @@ let taken = 0;
  * or "check", if a clip is wanted. With `photo`, one photo will do.
  */
 export async function capture({ turn, photo }) {
-  if (!navigator.mediaDevices) throw new Error("Browsers allow the camera only on localhost or over HTTPS.");
+  if (!navigator.mediaDevices)
+    throw new Error("Browsers allow the camera only on localhost or over HTTPS.");
   const over = new AbortController();
   dialog.classList.toggle("guided", Boolean(turn));
   shutter.hidden = true;
@@ -50,18 +51,24 @@ async function film(turn, photo, signal) {
   await video.play();
   shutter.hidden = !photo;
   const byHand = new Promise((resolve, reject) => {
-    shutter.onclick = async () => resolve({ file: await jpegOf(stillOf(video), `Camera photo ${++taken}.jpg`) });
+    shutter.onclick = async () =>
+      resolve({ file: await jpegOf(stillOf(video), `Camera photo ${++taken}.jpg`) });
     track.onended = () => reject(new Error("The camera has stopped. Check its cable."));
   });
   if (!turn) show({ words: "Look at the camera" });
-  const item = await (turn ? Promise.race([byHand, recordTurn(video, turn, show, signal)]) : byHand);
+  const item = await (turn
+    ? Promise.race([byHand, recordTurn(video, turn, show, signal)])
+    : byHand);
   return item && { ...item, mirrored: true };
 }
 
 /** `states` has "done", "missed" or "now" for each step so far, and `side` is where to turn. */
 function show({ words, hint = "", states = [], side = "", progress = 0 }) {
   // A screen reader would repeat words that are written again.
-  for (const [line, text] of [[find("h2"), words], [find(".hint"), hint]]) {
+  for (const [line, text] of [
+    [find("h2"), words],
+    [find(".hint"), hint],
+  ]) {
     if (line.textContent !== text) line.textContent = text;
   }
   dialog.querySelectorAll("li").forEach((step, index) => (step.className = states[index] ?? ""));

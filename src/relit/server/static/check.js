@@ -19,8 +19,20 @@ class Check {
     const form = section.querySelector("form");
     const status = new Status(form);
     const onChange = () => this.#withdraw();
-    const picker = new Picker(section, status, { many: true, onChange, onCamera: () => this.#film() });
-    Object.assign(this, { section, route, waiting, form, status, picker, result: section.querySelector(".result") });
+    const picker = new Picker(section, status, {
+      many: true,
+      onChange,
+      onCamera: () => this.#film(),
+    });
+    Object.assign(this, {
+      section,
+      route,
+      waiting,
+      form,
+      status,
+      picker,
+      result: section.querySelector(".result"),
+    });
     form.oninput = onChange;
     form.onsubmit = (event) => {
       event.preventDefault();
@@ -31,7 +43,10 @@ class Check {
         status.fail("Use the camera, or choose a photo first.");
       }
     };
-    section.addEventListener("enter", () => administers() || (form.elements.subject ?? picker.camera).focus());
+    section.addEventListener(
+      "enter",
+      () => administers() || (form.elements.subject ?? picker.camera).focus(),
+    );
     section.addEventListener("leave", () => picker.set([]));
     roster.addEventListener("change", onChange);
   }
@@ -53,19 +68,32 @@ class Check {
   #decide(items, face) {
     this.#withdraw();
     const { subject } = valuesOf(this.form);
-    const form = { subject, face, photo: items.map(({ file }) => file), live: Boolean(items[0].poster) };
+    const form = {
+      subject,
+      face,
+      photo: items.map(({ file }) => file),
+      live: Boolean(items[0].poster),
+    };
     this.status.ask(this.waiting, async (signal) => {
       const result = await json("POST", this.route(), { form, signal }).catch((error) => {
         if (error.error !== "not_acquired") throw error;
-        return { decision: "not_acquired", reason: error.message, advice: error.advice, faces: error.faces };
+        return {
+          decision: "not_acquired",
+          reason: error.message,
+          advice: error.advice,
+          faces: error.faces,
+        };
       });
-      const isCrowded = result.decision === "not_acquired" && result.faces.length > 1 && (face ?? null) === null;
+      const isCrowded =
+        result.decision === "not_acquired" && result.faces.length > 1 && (face ?? null) === null;
       const card = await verdictOf(result, subject?.trim(), isCrowded);
       signal.throwIfAborted();
       const ways = card.querySelector(".ways");
-      if (items[0].mirrored && result.decision !== "match") ways.append(button("Try again", () => this.#film()));
+      if (items[0].mirrored && result.decision !== "match")
+        ways.append(button("Try again", () => this.#film()));
       // At a door, picking again would let the next person send the last one's clip.
-      if (result.faces.length > 1 && administers()) ways.append(button("Pick a face", () => this.#pick(items)));
+      if (result.faces.length > 1 && administers())
+        ways.append(button("Pick a face", () => this.#pick(items)));
       this.result.append(card);
       card.firstChild.scrollIntoView({ block: "nearest" });
       if (!administers()) this.#timer = setTimeout(() => this.#forget(), DOOR_SHOWS_MS);

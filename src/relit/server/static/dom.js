@@ -8,13 +8,17 @@ export function element(tag, properties, ...children) {
 
 export const button = (label, onclick) => element("button", { type: "button", onclick }, label);
 
-export const copyOf = (template) => document.importNode(document.getElementById(template).content, true);
+export const copyOf = (template) =>
+  document.importNode(document.getElementById(template).content, true);
 
 /** Show a blob in an <img>, letting go of the last one. Resolves to whether it can be drawn. */
 export function showImage(image, blob) {
   URL.revokeObjectURL(image.src);
   image.src = URL.createObjectURL(blob);
-  return image.decode().then(() => true, () => false);
+  return image.decode().then(
+    () => true,
+    () => false,
+  );
 }
 
 /** Give a parent new children. If the focus was on one that goes, `heir` takes it. */

@@ -30,7 +30,9 @@ export function edit(entry) {
 
 /** Resolves to the new entry, once what differs between two sets of a form's values is saved. */
 export async function saveTerms(subject, before, after) {
-  const changes = Object.fromEntries(Object.entries(after).filter(([name, x]) => x !== before[name]));
+  const changes = Object.fromEntries(
+    Object.entries(after).filter(([name, x]) => x !== before[name]),
+  );
   if ("expires" in changes) changes.expires = startOf(changes.expires) || "never";
   const entry = await json("PATCH", "subjects", { query: { subject }, form: changes });
   roster.update(subject, entry);
@@ -52,7 +54,8 @@ form.onsubmit = (event) => {
     else status.say("Saved, without what you typed meanwhile. Save again to keep that too.");
   };
   status.change("Saving…", work, (error) => {
-    const cause = error.error === "already_enrolled" ? "Someone else has that name." : error.message;
+    const cause =
+      error.error === "already_enrolled" ? "Someone else has that name." : error.message;
     status.fail(`Could not change ${named(earlier.subject)}. ${cause}`);
   });
 };

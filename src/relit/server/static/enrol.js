@@ -21,7 +21,11 @@ class Desk {
     const form = section.querySelector("form");
     const status = new Status(form);
     const onChange = () => this.#withdraw();
-    const picker = new Picker(section, status, { gathers: true, onChange, onCamera: () => this.#film() });
+    const picker = new Picker(section, status, {
+      gathers: true,
+      onChange,
+      onCamera: () => this.#film(),
+    });
     section.querySelector(".picker").append(copyOf("depth-camera"));
     Object.assign(this, { section, form, status, picker });
     form.oninput = ({ target }) => TERMS.includes(target.name) || onChange();
@@ -44,7 +48,8 @@ class Desk {
     if (!item) return;
     const kept = this.picker.items.filter((each) => !(each.poster && item.poster));
     this.picker.set([...kept, { ...item, field: "files", isImage: !item.poster, isSettled: true }]);
-    if (item.isWhole === false) this.status.say("The turn was not complete. The clip can enrol, but a whole turn is better.");
+    if (item.isWhole === false)
+      this.status.say("The turn was not complete. The clip can enrol, but a whole turn is better.");
     (this.form.querySelector("input:invalid") ?? this.form.querySelector(".primary")).focus();
   }
 
@@ -58,7 +63,9 @@ class Desk {
     const sent = Object.groupBy(items, (item) => item.field);
     const form = {
       ...typed,
-      ...Object.fromEntries(Object.entries(sent).map(([field, its]) => [field, its.map(({ file }) => file)])),
+      ...Object.fromEntries(
+        Object.entries(sent).map(([field, its]) => [field, its.map(({ file }) => file)]),
+      ),
       expires: startOf(typed.expires),
       camera: typed.camera?.trim().replace(/[\s,;]+/g, ","),
       face: items.length === 1 ? items[0].face : null,
@@ -68,35 +75,55 @@ class Desk {
     const work = async () => {
       const entry = await json("POST", "subjects", { form });
       roster.update(entry.subject, entry);
-      this.#finish(entry.subject, typed, items, form.add ? `The files are added to ${name}.` : `${name} is enrolled.`);
+      this.#finish(
+        entry.subject,
+        typed,
+        items,
+        form.add ? `The files are added to ${name}.` : `${name} is enrolled.`,
+      );
     };
-    this.status.change(form.add ? `Adding the files to ${name}…` : `Enrolling ${name}…`, work, (error) => {
-      const atFault = (error.files ?? []).map(({ field, index }) => sent[field][index]);
-      this.picker.mark(error.field === "texture" && sent.texture ? sent.texture : atFault);
-      this.#tellsOfEarlier = this.#hasMovedOn(typed, items);
-      if (this.#tellsOfEarlier) this.status.fail(`Nothing was stored for ${name}. ${error.message}`);
-      else this.#refuse(error, name, atFault[0] ?? items[0], choices);
-    });
+    this.status.change(
+      form.add ? `Adding the files to ${name}…` : `Enrolling ${name}…`,
+      work,
+      (error) => {
+        const atFault = (error.files ?? []).map(({ field, index }) => sent[field][index]);
+        this.picker.mark(error.field === "texture" && sent.texture ? sent.texture : atFault);
+        this.#tellsOfEarlier = this.#hasMovedOn(typed, items);
+        if (this.#tellsOfEarlier)
+          this.status.fail(`Nothing was stored for ${name}. ${error.message}`);
+        else this.#refuse(error, name, atFault[0] ?? items[0], choices);
+      },
+    );
   }
 
   #hasMovedOn(typed, items) {
     const files = this.picker.items;
-    const hasSameFiles = files.length === items.length && files.every((item) => items.includes(item));
+    const hasSameFiles =
+      files.length === items.length && files.every((item) => items.includes(item));
     return !hasSameFiles || this.form.elements.subject.value !== typed.subject;
   }
 
   #refuse(error, name, item, choices) {
     const again = (more) => () => this.#send({ ...choices, ...more });
     if (error.field === "replace") {
-      const ways = { "Add the files to them": again({ add: true }), "Replace their face": again({ replace: true }) };
-      return this.status.fail(`${name} is enrolled already. If this is someone else, change the name.`, ways);
+      const ways = {
+        "Add the files to them": again({ add: true }),
+        "Replace their face": again({ replace: true }),
+      };
+      return this.status.fail(
+        `${name} is enrolled already. If this is someone else, change the name.`,
+        ways,
+      );
     }
     if (error.field === "face") return this.#pick(item, choices);
     if (error.field === "allow_duplicate") {
       return this.status.fail(error, { "They are twins": again({ allow_duplicate: true }) });
     }
     if (error.field === "texture" && !this.picker.items.some((each) => each.field === "texture")) {
-      const ways = { "Choose the texture": () => this.picker.input.click(), "Use the shape alone": again({ shape_only: true }) };
+      const ways = {
+        "Choose the texture": () => this.picker.input.click(),
+        "Use the shape alone": again({ shape_only: true }),
+      };
       return this.status.fail(error, ways);
     }
     this.status.fail(error);
@@ -111,10 +138,14 @@ class Desk {
         // The service takes one index for all the files, so among several this one must show one face.
         if (this.picker.items.length === 1) item.face = face.index;
         else if (face.alone) item.file = await face.alone();
-        else return this.status.fail(`Enrol from ${named(item.file.name)} alone, and add the others afterwards.`);
+        else
+          return this.status.fail(
+            `Enrol from ${named(item.file.name)} alone, and add the others afterwards.`,
+          );
         this.#send(choices);
       });
-    const tell = () => this.status.fail(`${named(item.file.name)} shows several faces.`, { "Pick a face": ask });
+    const tell = () =>
+      this.status.fail(`${named(item.file.name)} shows several faces.`, { "Pick a face": ask });
     if (this.section.hidden) tell();
     else ask();
   }
@@ -128,12 +159,16 @@ class Desk {
     if (!hasMovedOn && !TERMS.some(isLate) && !this.section.hidden) return visit(subject, news);
     this.#tellsOfEarlier = true;
     if (hasMovedOn || !TERMS.some(isLate)) return this.status.say(news);
-    const ways = { [`Save it for ${subject}`]: () => this.#saveLate(subject, TERMS.filter(isLate)) };
+    const ways = {
+      [`Save it for ${subject}`]: () => this.#saveLate(subject, TERMS.filter(isLate)),
+    };
     this.status.say(`${news} What you typed meanwhile is not saved yet.`, ways);
   }
 
   #saveLate(subject, late) {
-    const terms = Object.entries(valuesOf(this.form)).filter(([name, x]) => TERMS.includes(name) && (x || late.includes(name)));
+    const terms = Object.entries(valuesOf(this.form)).filter(
+      ([name, x]) => TERMS.includes(name) && (x || late.includes(name)),
+    );
     this.status.change("Saving…", async () => {
       await saveTerms(subject, {}, Object.fromEntries(terms));
       this.#empty(TERMS);
@@ -142,12 +177,16 @@ class Desk {
   }
 
   #empty(names) {
-    for (const input of this.form.querySelectorAll("label input")) if (names.includes(input.name)) input.value = "";
+    for (const input of this.form.querySelectorAll("label input"))
+      if (names.includes(input.name)) input.value = "";
   }
 }
 
 const enrolling = new Desk(document.getElementById("enrol"));
-enrolling.section.addEventListener("enter", () => (enrolling.form.elements.expires.min = tomorrow()));
+enrolling.section.addEventListener(
+  "enter",
+  () => (enrolling.form.elements.expires.min = tomorrow()),
+);
 
 const adding = new Desk(document.getElementById("add"));
 adding.section.addEventListener("subject", ({ detail }) => {

@@ -22,13 +22,22 @@ export async function pickBox(still, boxes, mirrored) {
     const choice = button(element("span", {}, `${number}`), () => dialog.close(`${index}`));
     choice.ariaLabel = `Face ${number} from the left`;
     const left = mirrored ? picture.width - x - width : x;
-    const [across, down] = [picture.width, picture.height].map((side) => (part) => `${(100 * part) / side}%`);
-    Object.assign(choice.style, { left: across(left), top: down(y), width: across(width), height: down(height) });
+    const [across, down] = [picture.width, picture.height].map(
+      (side) => (part) => `${(100 * part) / side}%`,
+    );
+    Object.assign(choice.style, {
+      left: across(left),
+      top: down(y),
+      width: across(width),
+      height: down(height),
+    });
     return choice;
   });
   frame.style.setProperty("--shape", picture.width / picture.height);
   frame.replaceChildren(picture, ...(mirrored ? choices.reverse() : choices));
-  dialog.querySelector("p").textContent = still ? "" : "This browser cannot draw the file. Its faces lie here.";
+  dialog.querySelector("p").textContent = still
+    ? ""
+    : "This browser cannot draw the file. Its faces lie here.";
   const answer = await answerOf(dialog);
   frame.replaceChildren();
   return answer ? Number(answer) : null;
@@ -43,7 +52,8 @@ export async function pickFace({ file, poster, mirrored }, signal) {
   // The service follows a video's face from the first frame on.
   const searched = still && isVideo(file) ? await jpegOf(still, "first frame.jpg") : file;
   const boxes = (await facesIn(searched, signal)).map(({ box }) => box);
-  if (boxes.length < 2) throw new Error("More than one person comes into view. Try again, one at a time.");
+  if (boxes.length < 2)
+    throw new Error("More than one person comes into view. Try again, one at a time.");
   const index = await pickBox(still, boxes, mirrored);
   signal.throwIfAborted();
   if (index === null) return null;

@@ -17,7 +17,10 @@ const LOOK_QUALITY = 0.85;
 // As in the service, a face this much wider than the others is the one at the camera.
 const DOMINANT_RATIO = 2;
 // Yaw grows as people turn to their own left.
-const SIDES = [["left", 1], ["right", -1]];
+const SIDES = [
+  ["left", 1],
+  ["right", -1],
+];
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
@@ -30,7 +33,9 @@ export async function recordTurn(video, purpose, show, signal) {
   const start = await lookAhead(watcher, purpose, show);
   if (!start) return null;
   const recorder = new MediaRecorder(video.srcObject, { videoBitsPerSecond: BITS_A_SECOND });
-  const recorded = new Promise((resolve) => (recorder.ondataavailable = ({ data }) => resolve(data)));
+  const recorded = new Promise(
+    (resolve) => (recorder.ondataavailable = ({ data }) => resolve(data)),
+  );
   recorder.start();
   show({ words: "Look ahead", hint: "Hold still.", states: ["now"] });
   await pause(HOLD_MS);
@@ -39,20 +44,24 @@ export async function recordTurn(video, purpose, show, signal) {
     const step = { words: `Turn slowly to your ${side}`, side, states: [...states, "now"] };
     const share = (face) => (sign * (face.pose.yaw - start.face.pose.yaw)) / TURN_DEGREES[purpose];
     signal.throwIfAborted();
-    states.push((await turn(watcher, share, (more) => show({ ...step, ...more }))) ? "done" : "missed");
+    states.push(
+      (await turn(watcher, share, (more) => show({ ...step, ...more }))) ? "done" : "missed",
+    );
   }
   show({ words: "Done", states: [...states, "done"], progress: 1 });
   await pause(HOLD_MS);
   recorder.stop();
   const clip = await recorded;
-  const file = new File([clip], `Camera clip.${clip.type.includes("mp4") ? "mp4" : "webm"}`, { type: clip.type });
+  const file = new File([clip], `Camera clip.${clip.type.includes("mp4") ? "mp4" : "webm"}`, {
+    type: clip.type,
+  });
   return { file, poster: start.photo, face: start.picked, isWhole: !states.includes("missed") };
 }
 
 async function lookAhead(watcher, purpose, show) {
   const step = { words: "Look ahead", states: ["now"] };
   show(step);
-  for (let end = Date.now() + LONGEST_WAIT_MS; Date.now() < end; ) {
+  for (let end = Date.now() + LONGEST_WAIT_MS; Date.now() < end;) {
     const seen = await watcher.look();
     if (seen.isCrowded) {
       if (!(await watcher.askWho(seen))) return null;
@@ -70,7 +79,7 @@ async function lookAhead(watcher, purpose, show) {
 /** Resolves to whether the `share` of the turn reached one in time. */
 async function turn(watcher, share, show) {
   show({});
-  for (const end = Date.now() + LONGEST_TURN_MS; Date.now() < end; ) {
+  for (const end = Date.now() + LONGEST_TURN_MS; Date.now() < end;) {
     const { face } = await watcher.look();
     if (face && share(face) >= 1) return true;
     show(face ? { progress: Math.max(share(face), 0) } : { hint: "Stay in view." });
@@ -108,7 +117,11 @@ class Watcher {
 
   /** Resolves to whether the user picked a face to follow. */
   async askWho({ still, faces }) {
-    const index = await pickBox(still, faces.map(({ box }) => box), true);
+    const index = await pickBox(
+      still,
+      faces.map(({ box }) => box),
+      true,
+    );
     [this.#followed, this.#wasAsked] = [faces[index]?.box, true];
     return index !== null;
   }

@@ -20,7 +20,8 @@ export function withoutSideFiles(files) {
 export async function itemOf(file) {
   const bytes = await file.slice(0, HEAD_BYTES).arrayBuffer();
   const head = new TextDecoder("latin1").decode(bytes);
-  if (SCAN.test(file.name)) return { file, field: "files", lacksTexture: lacksTexture(file.name, head) };
+  if (SCAN.test(file.name))
+    return { file, field: "files", lacksTexture: lacksTexture(file.name, head) };
   if (isVideo(file)) return { file, field: "files" };
   return { file, field: isDepth(file.name, head) ? "depth" : "files", isImage: true };
 }
@@ -30,7 +31,8 @@ export function findTexture(items) {
   const scan = items.find((item) => item.lacksTexture);
   const images = items.filter((item) => item.isImage && item.field !== "depth" && !item.isSettled);
   const isWanted = scan && !items.some((item) => item.isSettled && item.field === "texture");
-  const isLikely = ({ file }) => stem(file.name) === stem(scan.file.name) || TEXTURE_NAME.test(file.name);
+  const isLikely = ({ file }) =>
+    stem(file.name) === stem(scan.file.name) || TEXTURE_NAME.test(file.name);
   const likely = isWanted && images.length > 1 ? images.filter(isLikely) : images;
   for (const item of images) {
     if (!isWanted) item.field = "files";
@@ -56,5 +58,10 @@ function lacksTexture(name, head) {
 function isDepth(name, head) {
   const isDeepGreyPng = head.startsWith("PNG", 1) && head.startsWith("\x10\0", 24);
   const isDeepPgm = /^P5\s+\d+\s+\d+\s+\d{4}/.test(head);
-  return head.startsWith("NUMPY", 1) || isDeepGreyPng || isDeepPgm || /depth.*\.(png|tiff?|pgm)$/i.test(name);
+  return (
+    head.startsWith("NUMPY", 1) ||
+    isDeepGreyPng ||
+    isDeepPgm ||
+    /depth.*\.(png|tiff?|pgm)$/i.test(name)
+  );
 }

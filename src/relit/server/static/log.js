@@ -38,7 +38,13 @@ const status = new Status(section);
 
 function filters() {
   const { subject, token, since, until, ...others } = valuesOf(form);
-  return { ...others, subject: subject.trim(), token: token.trim(), since: startOf(since), until: startOf(until, 1) };
+  return {
+    ...others,
+    subject: subject.trim(),
+    token: token.trim(),
+    since: startOf(since),
+    until: startOf(until, 1),
+  };
 }
 
 function load(limit = ROWS_AT_FIRST) {
@@ -48,7 +54,11 @@ function load(limit = ROWS_AT_FIRST) {
     table.tBodies[0].replaceChildren(...events.reverse().slice(0, limit).map(row));
     table.hidden = !events.length;
     const count = Math.min(events.length, limit).toLocaleString();
-    shown.textContent = hasOlder ? `The newest ${count}.` : events.length ? `${count} in all.` : "Nothing was found.";
+    shown.textContent = hasOlder
+      ? `The newest ${count}.`
+      : events.length
+        ? `${count} in all.`
+        : "Nothing was found.";
     if (!hasOlder && document.activeElement === older) shown.focus();
     older.hidden = !hasOlder;
     older.onclick = () => load(2 * limit);
@@ -61,7 +71,11 @@ function row({ time, action, outcome, subject, token, detail }) {
     "tr",
     {},
     cell("quiet", when(time, "medium")),
-    cell("", ACTIONS[action] ?? action, detail && element("p", { className: "quiet" }, named(detail))),
+    cell(
+      "",
+      ACTIONS[action] ?? action,
+      detail && element("p", { className: "quiet" }, named(detail)),
+    ),
     cell("", subject && named(subject)),
     cell(outcome, OUTCOMES[outcome] ?? outcome),
     cell("quiet", token && named(token)),
@@ -78,8 +92,13 @@ function save() {
   });
 }
 
-for (const [name, words] of [["action", ACTIONS], ["outcome", OUTCOMES]]) {
-  form.elements[name].append(...Object.entries(words).map(([value, text]) => new Option(text, value)));
+for (const [name, words] of [
+  ["action", ACTIONS],
+  ["outcome", OUTCOMES],
+]) {
+  form.elements[name].append(
+    ...Object.entries(words).map(([value, text]) => new Option(text, value)),
+  );
 }
 suggestNames(form.elements.subject);
 form.onchange = () => load();

@@ -24,7 +24,8 @@ function open(section) {
   if (shown) shown.hidden = true;
   shown = section;
   section.hidden = false;
-  for (const link of nav.children) link.ariaCurrent = link.hash === `#${section.id}` ? "page" : null;
+  for (const link of nav.children)
+    link.ariaCurrent = link.hash === `#${section.id}` ? "page" : null;
   const heading = Object.assign(section.querySelector("h2"), { tabIndex: -1 });
   heading.focus();
   scrollTo(0, 0);
@@ -51,7 +52,9 @@ function enter(value, refusal) {
     const barred = [...nav.children].filter((link) => !me.rights.includes(link.dataset.right));
     if (barred.length === nav.children.length) {
       token.forget();
-      throw new Error("That token only reads metrics. Use one that verifies, identifies or administers.");
+      throw new Error(
+        "That token only reads metrics. Use one that verifies, identifies or administers.",
+      );
     }
     Object.assign(caller, me);
     for (const link of barred) link.remove();

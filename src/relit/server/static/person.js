@@ -20,7 +20,8 @@ export function showPerson(entry) {
   card.hidden = !entry;
   if (entry) {
     find("h2").textContent = entry.subject;
-    find("#enrolled").textContent = when(entry.enrolled) + (entry.textured ? "" : ", as shape only");
+    find("#enrolled").textContent =
+      when(entry.enrolled) + (entry.textured ? "" : ", as shape only");
     find("#consent").textContent = entry.consent ?? "No note";
     find("#expires").textContent = entry.expires ? when(entry.expires) : "No date";
   }
@@ -41,7 +42,9 @@ function drawFace() {
 
 /** Open another part of the page for this person. It hears a `subject` event first. */
 function goTo(part) {
-  document.getElementById(part).dispatchEvent(new CustomEvent("subject", { detail: shown.subject }));
+  document
+    .getElementById(part)
+    .dispatchEvent(new CustomEvent("subject", { detail: shown.subject }));
   location.hash = part;
 }
 

@@ -21,7 +21,9 @@ export class Picker {
   constructor(section, status, options) {
     const root = section.querySelector(".picker");
     root.append(copyOf("picker"));
-    const [drop, prompt, camera, input, list] = root.querySelectorAll(".drop, p, .camera, input, ul");
+    const [drop, prompt, camera, input, list] = root.querySelectorAll(
+      ".drop, p, .camera, input, ul",
+    );
     [this.#options, this.#status, this.#list] = [options, status, list];
     Object.assign(this, { camera, input });
 
@@ -44,7 +46,10 @@ export class Picker {
   async capture(wanted) {
     this.#status.clear();
     return capture(wanted).catch((error) => {
-      const ways = { "Try again": this.#options.onCamera, "Choose a file": () => this.input.click() };
+      const ways = {
+        "Try again": this.#options.onCamera,
+        "Choose a file": () => this.input.click(),
+      };
       this.#status.fail(error, ways);
       return null;
     });
@@ -53,7 +58,11 @@ export class Picker {
   set(items) {
     this.items = items;
     if (this.#options.gathers) findTexture(items);
-    refill(this.#list, items.map((item) => this.#row(item)), () => this.input);
+    refill(
+      this.#list,
+      items.map((item) => this.#row(item)),
+      () => this.input,
+    );
     this.#options.onChange();
   }
 
@@ -68,13 +77,17 @@ export class Picker {
     const read = items.filter(Boolean).slice(0, this.input.multiple ? undefined : 1);
     if (read.length) this.set(this.#options.gathers ? [...this.items, ...read] : read);
     const unread = wanted[items.indexOf(null)];
-    if (unread) this.#status.fail(`${named(unread.name)} cannot be read. If it is a folder, give the files in it.`);
+    if (unread)
+      this.#status.fail(
+        `${named(unread.name)} cannot be read. If it is a folder, give the files in it.`,
+      );
   }
 
   #row(item) {
     item.row = copyOf("file").firstElementChild;
     const [image, name, kind, leaveOut] = item.row.querySelectorAll("img, bdi, select, button");
-    const isDrawn = item.poster || item.isImage ? showImage(image, item.poster ?? item.file) : false;
+    const isDrawn =
+      item.poster || item.isImage ? showImage(image, item.poster ?? item.file) : false;
     Promise.resolve(isDrawn).then((drawn) => image.classList.toggle("drawn", drawn));
     name.textContent = item.file.name;
     kind.hidden = kind.disabled = !(this.#options.gathers && item.isImage);

@@ -3,11 +3,26 @@
 import { administers, json } from "./api.js";
 
 // Letters that Unicode does not split into a plain one and a mark.
-const PLAIN = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ð: "d", þ: "th", ı: "i", ς: "σ", "’": "'" };
+const PLAIN = {
+  ß: "ss",
+  æ: "ae",
+  œ: "oe",
+  ø: "o",
+  ł: "l",
+  đ: "d",
+  ð: "d",
+  þ: "th",
+  ı: "i",
+  ς: "σ",
+  "’": "'",
+};
 const byName = new Intl.Collator([], { numeric: true });
 
 function folded(text) {
-  const bare = text.normalize("NFKD").toLowerCase().replace(/\p{Diacritic}/gu, "");
+  const bare = text
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/\p{Diacritic}/gu, "");
   return bare.replace(/[^ -~]/g, (letter) => PLAIN[letter] ?? letter).trim();
 }
 
@@ -37,14 +52,17 @@ class Roster extends EventTarget {
   search(text) {
     const wanted = folded(text);
     const words = wanted.split(/\s+/);
-    const rank = ({ entry, key }) => (entry.subject === text.trim()) + (key === wanted) + key.startsWith(wanted);
+    const rank = ({ entry, key }) =>
+      (entry.subject === text.trim()) + (key === wanted) + key.startsWith(wanted);
     const found = this.#people.filter(({ key }) => words.every((word) => key.includes(word)));
     return found.sort((a, b) => rank(b) - rank(a)).map(({ entry }) => entry);
   }
 
   /** `subject` now has this entry, perhaps with a new name, or is erased. */
   update(subject, entry) {
-    const others = this.#people.map((each) => each.entry).filter((each) => each.subject !== subject);
+    const others = this.#people
+      .map((each) => each.entry)
+      .filter((each) => each.subject !== subject);
     this.#keep(entry ? [...others, entry] : others);
     this.#changes++;
     this.dispatchEvent(new CustomEvent("change", { detail: { subject, entry } }));

@@ -27,7 +27,10 @@ function lift() {
       return status.say("No cast shadow was found, so the photo is unchanged.");
     }
     const after = await response.blob();
-    const [hasBefore] = await Promise.all([showImage(find("#before"), file), showImage(find("#after"), after)]);
+    const [hasBefore] = await Promise.all([
+      showImage(find("#before"), file),
+      showImage(find("#after"), after),
+    ]);
     signal.throwIfAborted();
     show(file, hasBefore);
   });
@@ -37,7 +40,9 @@ function show(file, hasBefore) {
   slider.value = slider.defaultValue;
   slider.oninput();
   find(".compare").classList.toggle("alone", !hasBefore);
-  find("#slide").textContent = hasBefore ? "Slide to compare." : "This browser cannot draw the original.";
+  find("#slide").textContent = hasBefore
+    ? "Slide to compare."
+    : "This browser cannot draw the original.";
   find("#save").href = find("#after").src;
   find("#save").download = `${file.name.replace(/\.[^.]*$/, "")}-deshadowed.png`;
   find("#lifted").hidden = false;

@@ -22,7 +22,8 @@ export async function stillIn(file) {
   return still;
 }
 
-export const isVideo = (file) => file.type.startsWith("video/") || /\.(mp4|mov|webm|mkv|avi)$/i.test(file.name);
+export const isVideo = (file) =>
+  file.type.startsWith("video/") || /\.(mp4|mov|webm|mkv|avi)$/i.test(file.name);
 
 export async function jpegOf(canvas, name, quality = 0.95) {
   const blob = await new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", quality));
