@@ -41,6 +41,7 @@ def test_inspect_compare_and_render_give_the_library_s_results(service, send, ph
     files = {"a": photos["eileen"], "b": photos["turned"]}
     compared = service.admin.post("/v1/compare", files=files, data={"fmr": 0.01}).json()
     assert compared == as_json(relit.compare(*files.values(), fmr=0.01))
+    assert service.gallery.log.read(limit=1)[0].detail == "compared two files"
     query = {"subject": "grace", "yaw": 30, "pitch": -5, "light": "60,10"}
     drawn = service.admin.get("/v1/render", params=query).content
     np.testing.assert_allclose(pixels(drawn), service.gallery.render(**query), atol=1)
@@ -146,6 +147,7 @@ def test_a_scan_gets_its_texture_from_the_upload_and_never_from_the_disk(service
     files = {"files": (str(tmp_path / "face.obj"), text.encode())}
     refused = service.admin.post("/v1/subjects", data={"subject": "ada"}, files=files)
     assert refused.status_code == 422 and "`texture`" in refused.json()["detail"]
+    assert [each["field"] for each in refused.json()["files"]] == ["files"]
     files["texture"] = ("skin", (tmp_path / "face.obj.png").read_bytes())
     twin = {"subject": "ada", "allow_duplicate": True}
     made = service.admin.post("/v1/subjects", data=twin, files=files)
@@ -177,6 +179,7 @@ def test_a_path_is_never_taken_for_a_photo(service, send, portraits):
     as_field = service.admin.post("/v1/verify", data={"subject": "grace", "photo": path})
     as_content = send(service.admin, "verify", path.encode(), subject="grace")
     assert as_field.status_code == as_content.status_code == 422
+    assert as_field.json()["detail"] == "`photo`: Input should be a file, not text"
 
 
 def test_deshadow_keeps_the_size_and_the_transparency(service, send, photos):

@@ -32,6 +32,7 @@ def write_certificate(path):
 def test_a_new_encrypted_gallery_is_served_over_tls_and_stops_cleanly(tmp_path, photos):
     write_certificate(tmp_path / "tls.pem")
     (tmp_path / "key").write_text("a long enough key")
+    (tmp_path / ".new.db.download-killed").mkdir()
     options = ["--port", "0", "-j", "2", "--tls-cert", "tls.pem", "--key-file", "key"]
     command = [sys.executable, "-m", "relit", "serve", "new.db", *options]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -62,6 +63,7 @@ def test_a_new_encrypted_gallery_is_served_over_tls_and_stops_cleanly(tmp_path, 
     assert {path.name for path in tmp_path.iterdir()} == kept
     with Gallery(tmp_path / "new.db", key="a long enough key") as gallery:
         assert [entry.subject for entry in gallery.list()] == ["Grace Hopper"]
+        assert [each.action for each in gallery.log.read()] == ["enroll", "verify", "export"]
 
 
 @pytest.mark.parametrize(
@@ -70,6 +72,7 @@ def test_a_new_encrypted_gallery_is_served_over_tls_and_stops_cleanly(tmp_path, 
         (["--host", "0.0.0.0"], "needs TLS"),
         (["--tls-cert", "absent.pem"], "absent.pem"),
         (["--tls-key", "key.pem"], "--tls-cert"),
+        (["--fpir", "2"], "--fpir"),
         (["--matcher", "best"], "no matcher"),
     ],
 )

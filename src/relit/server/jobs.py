@@ -63,7 +63,9 @@ def inspection(_: Gallery, photo: Upload) -> Inspection:
 
 
 def comparison(gallery: Gallery, a: Upload, b: Upload, **options: Any) -> Verification:
-    return compare(a, b, engine=gallery.engine, **options)
+    result = compare(a, b, engine=gallery.engine, **options)
+    gallery.log.record("verify", None, result.decision, "compared two files")
+    return result
 
 
 def events(gallery: Gallery, format: str, **filters: Any) -> bytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics
 
 from relit.matching.decisions.results import Observation
 from relit.server.pool import Pool
@@ -22,6 +22,8 @@ _REASONS = {
     "face the camera": "turned",
     "uncover": "covered",
 }
+
+disable_created_metrics()  # They would double the series, to tell when the service started.
 
 
 class Metrics:

@@ -12,7 +12,13 @@ from pydantic_core import to_jsonable_python
 from relit.gallery.entries import Entry
 from relit.gallery.log import Event
 from relit.gallery.tokens import Token
-from relit.matching.decisions.results import Candidate, HeadPose, Identification, Verification
+from relit.matching.decisions.results import (
+    Candidate,
+    HeadPose,
+    Identification,
+    Observation,
+    Verification,
+)
 from relit.matching.engine.quality import Quality
 from relit.server.answers import Caller, Explained, Health, NewToken, Pictures, Recognition
 from relit.server.api.routing import A_FILE
@@ -81,7 +87,8 @@ def add_errors_and_examples(schema: dict[str, Any]) -> None:
 
 
 def _examples(values: dict[str, object]) -> dict[str, Any]:
-    return {"examples": {name: {"value": to_jsonable_python(x)} for name, x in values.items()}}
+    plain = {name: x.to_dict() if isinstance(x, Observation) else x for name, x in values.items()}
+    return {"examples": {name: {"value": to_jsonable_python(x)} for name, x in plain.items()}}
 
 
 def _failures(words: list[str]) -> dict[str, Any]:

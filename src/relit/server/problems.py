@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -55,13 +55,13 @@ _SPOKEN = {
     "camera": "the depth camera's",
     "consent": "the note of consent",
     "expires": "the expiry",
-    "face": "its number",
+    "face": "the face's number",
     "files": "the files",
     "fmr": "false match rate",
     "name": "the name",
     "new_key": "the new key",
     "photo": "the photo",
-    "replace": "permission to replace",
+    "replace": "permission",
     "shape_only": "the choice to keep no texture",
     "subject": "the name",
     "texture": "a texture file",
@@ -136,12 +136,11 @@ def _refusal(request: Request, error: Exception) -> Refusal:
             word = {404: "not_found", 405: "method_not_allowed"}.get(error.status_code)
             return Refusal(word or "bad_request", error.detail, headers=error.headers)
         case RequestValidationError():
-            # Unlike FastAPI's own answer, this repeats none of what was sent.
+            # Unlike FastAPI's own answer, this repeats no value that was sent.
             faults = [
-                Message(Option(str(each["loc"][:2][-1])[:_LONGEST_FIELD]), ": ", each["msg"], "; ")
-                for each in error.errors()[:_MOST_FAULTS_NAMED]
+                x for each in error.errors()[:_MOST_FAULTS_NAMED] for x in ("; ", _fault(each))
             ]
-            return Refusal("bad_input", *Message(*faults).parts[:-1])
+            return Refusal("bad_input", *faults[1:])
         case UnknownSubjectError():
             return Refusal("unknown_subject")
         case UnknownTokenError():
@@ -160,3 +159,10 @@ def _refusal(request: Request, error: Exception) -> Refusal:
                 return Refusal("unavailable", str(error))
             return Refusal("unavailable", f"The service is out of order. {_SEE_LOG}")
     return Refusal("bug")
+
+
+def _fault(fault: dict[str, Any]) -> Message:
+    cause = fault["msg"].removeprefix("Value error, ")
+    if cause.startswith("Expected UploadFile"):
+        cause = "Input should be a file, not text"
+    return Message(Option(str(fault["loc"][:2][-1])[:_LONGEST_FIELD]), ": ", cause)

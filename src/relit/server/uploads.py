@@ -8,6 +8,7 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartParser
 
 from relit.io.files import Upload
+from relit.io.scan import is_scan
 
 # Starlette would move any upload over 1 MB to a temporary file. Zero keeps it in memory.
 MultiPartParser.spool_max_size = 0
@@ -56,7 +57,8 @@ class Uploads:
         named = set()
         # The longest first, since "a.jpg" is part of "data.jpg".
         for file, label in sorted(self._labels.items(), key=lambda each: -len(each[1])):
-            for text in [label] if label else _UNNAMED[self._sent[file].field]:
+            names = [label, *["the scan"] * is_scan(label)] if label else []
+            for text in names or _UNNAMED[self._sent[file].field]:
                 if text in message:
                     named.add(file)
                     message = message.replace(text, "\0")

@@ -1,9 +1,10 @@
 """Routes that look at an attempt."""
 
 from dataclasses import replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-from fastapi import File
+from fastapi import File, Response
+from pydantic_core import to_json
 
 from relit.errors import Option
 from relit.gallery.entries import subject_name
@@ -18,7 +19,6 @@ from relit.server.private_verify import Decision
 from relit.server.problems import Refusal, with_field_names
 from relit.workflows.inspecting import Inspection
 
-_Result = TypeVar("_Result", bound=Decision | Verification | Identification)
 # Moving the threshold would measure the score.
 _FOR_ADMINISTRATORS = ("fmr", "fpir", "matcher", "top", "shortlist")
 
@@ -28,11 +28,11 @@ ROUTERS = verifying, identifying, looking, admin
 
 
 @verifying.post(
-    "/verify", openapi_extra=failing("admin_only", "unknown_subject", "too_many_attempts")
+    "/verify",
+    response_model=Verification | Decision,
+    openapi_extra=failing("admin_only", "unknown_subject", "too_many_attempts"),
 )
-async def verify(
-    call: Admitted, form: Annotated[forms.VerifyForm, File()]
-) -> Verification | Decision:
+async def verify(call: Admitted, form: Annotated[forms.VerifyForm, File()]) -> Response:
     """Decide whether an attempt shows a person. Let them in only if `decision` is `match`.
 
     A token that does not administer gets a `Decision`, with no score. To it, an unknown name is
@@ -42,7 +42,7 @@ async def verify(
     photos = _photos(call, form)
     if call.token.allows("administer"):
         result = await call.in_worker(Gallery.verify, subject, *photos, **options)
-        return _counted(call, "verify", result)
+        return _answer(call, "verify", result)
     try:
         async with call.attempts.turn(subject):
             decision = await call.in_worker(jobs.verify_privately, subject, photos, **options)
@@ -51,21 +51,21 @@ async def verify(
     except Refusal:
         await call.at_once(call.gallery.log.record, "verify", subject, "too_many_attempts")
         raise
-    return _counted(call, "verify", decision)
+    return _answer(call, "verify", decision)
 
 
-@identifying.post("/identify", openapi_extra=failing("admin_only"))
-async def identify(
-    call: Admitted, form: Annotated[forms.IdentifyForm, File()]
-) -> Identification | Recognition:
+@identifying.post(
+    "/identify", response_model=Identification | Recognition, openapi_extra=failing("admin_only")
+)
+async def identify(call: Admitted, form: Annotated[forms.IdentifyForm, File()]) -> Response:
     """Find who an attempt shows. The answer may be `unknown`.
 
     A token that does not administer gets a `Recognition`, with no score and no other name.
     """
     options, photos = _options(call, form, "fpir"), _photos(call, form)
     result = await call.in_worker(Gallery.identify, photos if photos[1:] else photos[0], **options)
-    result = _counted(call, "identify", result)
-    return result if call.token.allows("administer") else Recognition.of(result)
+    told = result if call.token.allows("administer") else Recognition.of(result)
+    return _answer(call, "identify", told)
 
 
 @looking.post("/inspect")
@@ -75,26 +75,28 @@ async def inspect(call: Admitted, form: Annotated[forms.InspectForm, File()]) ->
     return replace(result, reason=result.reason and with_field_names(result.reason))
 
 
-@admin.post("/explain", openapi_extra=failing("unknown_subject", "not_acquired"))
-async def explain(call: Admitted, form: Annotated[forms.VerifyForm, File()]) -> Explained:
+@admin.post(
+    "/explain", response_model=Explained, openapi_extra=failing("unknown_subject", "not_acquired")
+)
+async def explain(call: Admitted, form: Annotated[forms.VerifyForm, File()]) -> Response:
     """Verify, with pictures of the enrolled face. Never show them to the person being checked."""
     options, photos = _options(call, form, "fmr"), _photos(call, form)
     result = await call.in_worker(jobs.explained, form.subject, photos, **options)
-    counted = _counted(call, "verify", result)
+    answer = _answer(call, "verify", result)
     if result.decision == "not_acquired":
         reason = result.reason or ""
         files = tuple(call.uploads.named_in(reason))
         refusal = Refusal("not_acquired", reason)
         raise refusal.telling(files=files, advice=result.advice, faces=result.faces)
-    return counted
+    return answer
 
 
-@admin.post("/compare")
-async def compare(call: Admitted, form: Annotated[forms.CompareForm, File()]) -> Verification:
+@admin.post("/compare", response_model=Verification)
+async def compare(call: Admitted, form: Annotated[forms.CompareForm, File()]) -> Response:
     """Decide whether two files show the same person. Nothing is stored."""
     a, b = call.uploads.of(form.a), call.uploads.of(form.b)
     result = await call.in_worker(jobs.comparison, a, b, **_options(call, form, "fmr"))
-    return _counted(call, "compare", result)
+    return _answer(call, "compare", result)
 
 
 def _photos(call: Call, form: forms.VerifyForm | forms.IdentifyForm) -> list[Upload]:
@@ -113,6 +115,10 @@ def _options(
     return usual | given | {"live": form.live or call.token.live}
 
 
-def _counted(call: Call, action: str, result: _Result) -> _Result:
+def _answer(
+    call: Call, action: str, result: Verification | Decision | Identification | Recognition
+) -> Response:
+    """Count a decision, and give it as `--json` would."""
     call.metrics.decided(action, result.decision, result)
-    return replace(result, reason=result.reason and with_field_names(result.reason))
+    fields = result.to_dict() | {"reason": result.reason and with_field_names(result.reason)}
+    return Response(to_json(fields, inf_nan_mode="null"), media_type="application/json")
