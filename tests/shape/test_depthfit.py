@@ -54,6 +54,13 @@ def test_a_real_head_fits_alike_with_and_without_its_room(data):
     assert np.linalg.norm(landmarks(fits[0]) - landmarks(fits[1]), axis=1).mean() < 1
 
 
+def test_terraces_many_pixels_wide_are_smoothed_too(data):
+    depth = read_depth(data / "kinect/07RI3W42UF/front0_depth.png")
+    fine = fit_depth(depth.repeat(4, 0).repeat(4, 1), Camera(1460, 1460, 237.5, 297.5))
+    coarse = fit_depth(depth, Camera(365, 365, 59, 74))
+    assert np.linalg.norm(landmarks(fine) - landmarks(coarse), axis=1).mean() < 6
+
+
 @pytest.mark.parametrize("factor", [4, 1.8, 0.5])
 @pytest.mark.parametrize("has_photo", [True, False])
 def test_a_wrong_focal_length_is_named(head, factor, has_photo):

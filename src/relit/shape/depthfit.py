@@ -18,6 +18,7 @@ _HEAD_RADIUS_MM = 165.0
 _NOSE_TO_MIDDLE_MM = 40.0
 _MOST_PIXELS_ACROSS = 480
 _COARSEST_STEP_MM = 20
+_TERRACE_BLUR_MM, _LEAST_BLUR_PIXELS, _MOST_BLUR_PIXELS = 2.4, 1.2, 6.0
 _MOST_BULGES, _LEAST_BULGE = 8, 0.3
 _FEWEST_PIXELS_A_MM = 0.12
 # A wrong focal length changes a face's width but not its depth, and so its shape.
@@ -64,10 +65,9 @@ def fit_depth(
         )
     if fit is None:
         raise InputError(
-            f"no face found in {name}; it must show both eyes, nose and mouth, in millimetres, "
-            "and ",
+            f"no face found in {name}; it must show both eyes, nose and mouth. If it does, check ",
             Option("camera"),
-            " must be that of the depth image",
+            ", and that the depth is in millimetres",
         )
     return fit
 
@@ -135,10 +135,11 @@ class _Frame:
             return None
         stride = -(-max(width, height) // _MOST_PIXELS_ACROSS)
         box = np.s_[top : top + height : stride, left : left + width : stride]
-        depth, step = _without_terraces(self.depth[box] * kept[box])
+        camera = _sampled(self.camera, left, top, stride)
+        depth, step = _without_terraces(self.depth[box] * kept[box], camera)
         photo = self.photo and replace(self.photo, pixels=self.photo.pixels[box].copy())
         try:
-            scan = scan_from_depth(depth, _sampled(self.camera, left, top, stride), photo)
+            scan = scan_from_depth(depth, camera, photo)
             return fit_scan(replace(scan, name=self.name), noise_mm=0.6 * step, to_camera=to_camera)
         except InputError:
             return None
@@ -163,12 +164,16 @@ def _sampled(camera: Camera, left: int, top: int, stride: int) -> Camera:
     return Camera(*(term / stride for term in terms))
 
 
-def _without_terraces(depth: Array) -> tuple[Array, float]:
+def _without_terraces(depth: Array, camera: Camera) -> tuple[Array, float]:
     """Smooth away a coarse sensor's steps, and give their height in millimetres."""
     levels = np.unique(depth[depth > 0])
     step = float(np.median(np.diff(levels))) if len(levels) > 1 else 0.0
     if 1 < step < _COARSEST_STEP_MM:
-        depth = cv2.bilateralFilter(depth, 5, 2.5 * step, 1.2) * (depth > 0)
+        pixel_mm = float(np.median(depth[depth > 0])) / camera.fx
+        blur = min(max(_TERRACE_BLUR_MM / pixel_mm, _LEAST_BLUR_PIXELS), _MOST_BLUR_PIXELS)
+        depth = cv2.bilateralFilter(depth, 2 * round(1.7 * blur) + 1, 2.5 * step, blur) * (
+            depth > 0
+        )
     return depth, step
 
 
