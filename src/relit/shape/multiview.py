@@ -38,50 +38,43 @@ _SIZE_SPREAD = 0.002
 """Photos do not show size, and a free fit would shrink, which makes every feature less unusual."""
 
 
+Term = tuple[Array, Array, Array]
+"""The places in the joint step that some evidence bears on, and its normal equations there."""
+
+
 def refine(
-    base: Array,
-    weights: Array,
-    images: Sequence[Array],
-    landmarks: Sequence[Landmarks],
-    views: Sequence[View],
-    *,
-    spread: float = 1,
-) -> tuple[Array, list[View]]:
-    """The (128, 128, 3) shape that the images of `Sight`s show, and its view in each.
+    sights: Sequence[Sight], landmarks: Sequence[Landmarks], identity: Array, *, spread: float = 1
+) -> list[Sight]:
+    """Move the sights' one surface, and their views, to where the photos show them.
 
-    It is `base` moved by modes, whose weights begin with `weights` and have a prior of `spread`.
+    `landmarks` are in the photos' pixels. The prior holds the modes' weights within `spread` of
+    the face that is left when the `identity` weights are taken off that surface.
     """
-    count = mode_count()
-    weights, views = np.pad(weights, (0, count - len(weights))), list(views)
+    count, views = mode_count(), [sight.view for sight in sights]
+    start = weights = np.pad(identity, (0, count - len(identity)))
+    base = sights[0].surface.positions(CONTROL_SIZE) - change_of(start)
     places, size = view_places(count, len(views)), count + VIEW_PARAMETERS * len(views)
-    doubted = [replace(each, sigma=each.sigma * _LANDMARK_DOUBT) for each in landmarks]
-    pairs, colours = list(_pairs(views)), list[Array]()
-    start, growth = weights, _growth() / _SIZE_SPREAD
+    doubted = [
+        replace(marks, sigma=marks.sigma * _LANDMARK_DOUBT).transformed(sight.from_photo)
+        for marks, sight in zip(landmarks, sights, strict=True)
+    ]
+    colours, pairs = [face_colours(sight) for sight in sights], list(_pairs(views))
     for texels, reach_mm in _ROUNDS:
-        surface = Surface(base + change_of(weights))
-        sights = [Sight(image, view, surface) for image, view in zip(images, views, strict=True)]
-        colours = colours or [face_colours(sight) for sight in sights]
-        terms = [(np.arange(count), *_normal_equations(growth, growth @ (start - weights)))]
-        for sight, marks, colour, where in zip(sights, doubted, colours, places, strict=True):
-            terms.append((where, *_landmark_equations(sight, marks)))
-            if len((outline := find_outline(sight, colour, reach_mm)).uv):
-                terms.append((where, *_normal_equations(*outline_rows(sight, outline))))
-        for view, own in zip(views[1:], places[1:], strict=True):
-            where = np.concatenate([places[0, _EXPRESSION], own[_EXPRESSION]])
-            terms.append((where, *_normal_equations(*_likeness_rows(views[0], view))))
-        details = [Marks.of(sight.lifted()) for sight in sights] if pairs else []
-        for a, b in pairs:
-            if len((slips := Slips.between(details[a], details[b], texels)).uv):
-                where = np.concatenate([places[a, :VIEW_PARAMETERS], places[b]])
-                terms.append((where, *_normal_equations(*stereo_rows(sights[a], sights[b], slips))))
-
         hessian, gradient = np.zeros((size, size)), np.zeros(size)
         hessian[:count, :count], gradient[:count] = np.eye(count) / spread**2, -weights / spread**2
-        for where, own_hessian, own_gradient in terms:
+        for where, own_hessian, own_gradient in (
+            _term(np.arange(count), _growth(), _growth() @ (start - weights)),
+            *map(_landmark_term, sights, doubted, places),
+            *_expression_terms(views, places),
+            *_outline_terms(sights, colours, places, reach_mm),
+            *_stereo_terms(sights, pairs, places, texels),
+        ):
             hessian[np.ix_(where, where)] += own_hessian
             gradient[where] += own_gradient
         weights, views = step_jointly(solve_step(hessian, gradient), views, weights)
-    return base + change_of(weights), views
+        surface = Surface(base + change_of(weights))
+        sights = [replace(s, view=v, surface=surface) for s, v in zip(sights, views, strict=True)]
+    return list(sights)
 
 
 def _pairs(views: Sequence[View]) -> Iterator[tuple[int, int]]:
@@ -92,20 +85,40 @@ def _pairs(views: Sequence[View]) -> Iterator[tuple[int, int]]:
         yield from ((int(each), later) for each in nearest if closeness[each] > _WIDEST_PAIR)
 
 
-def _likeness_rows(first: View, second: View) -> tuple[Array, Array]:
-    """Two photos most often share an expression. One that plainly differs is let go."""
-    gaps = second.expression - first.expression
-    trust = _SAME_EXPRESSION_TRUST / np.hypot(gaps, _SAME_EXPRESSION_SPREAD)
-    return np.hstack([np.diag(trust), -np.diag(trust)]), gaps * trust
-
-
-def _landmark_equations(sight: Sight, marks: Landmarks) -> tuple[Array, Array]:
+def _landmark_term(sight: Sight, marks: Landmarks, where: Array) -> Term:
     points = sample_uv(sight.surface.positions(CONTROL_SIZE), layout(marks.layout).uv)
-    return landmark_equations(marks, points, sight.view, _landmark_modes(marks.layout))
+    return where, *landmark_equations(marks, points, sight.view, _landmark_modes(marks.layout))
 
 
-def _normal_equations(rows: Array, wanted: Array) -> tuple[Array, Array]:
-    return rows.T @ rows, rows.T @ wanted
+def _expression_terms(views: Sequence[View], places: Array) -> Iterator[Term]:
+    """Photos most often share the first one's expression. One that plainly differs is let go."""
+    for view, own in zip(views[1:], places[1:], strict=True):
+        gaps = view.expression - views[0].expression
+        trust = _SAME_EXPRESSION_TRUST / np.hypot(gaps, _SAME_EXPRESSION_SPREAD)
+        where = np.concatenate([places[0, _EXPRESSION], own[_EXPRESSION]])
+        yield _term(where, np.hstack([np.diag(trust), -np.diag(trust)]), gaps * trust)
+
+
+def _outline_terms(
+    sights: Sequence[Sight], colours: Sequence[Array], places: Array, reach_mm: float
+) -> Iterator[Term]:
+    for sight, own_colours, where in zip(sights, colours, places, strict=True):
+        if len((outline := find_outline(sight, own_colours, reach_mm)).uv):
+            yield _term(where, *outline_rows(sight, outline))
+
+
+def _stereo_terms(
+    sights: Sequence[Sight], pairs: Sequence[tuple[int, int]], places: Array, texels: int
+) -> Iterator[Term]:
+    marks = {index: Marks.of(sights[index].lifted()) for index in set().union(*pairs)}
+    for a, b in pairs:
+        if len((slips := Slips.between(marks[a], marks[b], texels)).uv):
+            where = np.concatenate([places[a, :VIEW_PARAMETERS], places[b]])
+            yield _term(where, *stereo_rows(sights[a], sights[b], slips))
+
+
+def _term(where: Array, rows: Array, wanted: Array) -> Term:
+    return where, rows.T @ rows, rows.T @ wanted
 
 
 @cache
@@ -115,6 +128,7 @@ def _landmark_modes(name: str) -> Array:
 
 @cache
 def _growth() -> Array:
-    """(1, K): the share by which each mode enlarges a face."""
+    """(1, K): how much each mode enlarges a face, in `_SIZE_SPREAD`s."""
     centred = layout("dense").mean - layout("dense").mean.mean(0)
-    return np.einsum("nkc,nc->k", _landmark_modes("dense"), centred)[None] / (centred**2).sum()
+    shares = np.einsum("nkc,nc->k", _landmark_modes("dense"), centred) / (centred**2).sum()
+    return shares[None] / _SIZE_SPREAD

@@ -74,7 +74,7 @@ def find_outline(sight: Sight, colours: Array, reach_mm: float) -> Outline:
         _EXPRESSION_DOUBT * (moved - _STILL_MM).clip(0),
     )
     # Neighbours share their evidence, so a crowd of them counts as one.
-    trust = sure**2 / (errors * np.sqrt(crowd * (1 + (gaps / reach_mm) ** 2)))
+    trust = sight.clarity * sure**2 / (errors * np.sqrt(crowd * (1 + (gaps / reach_mm) ** 2)))
     return Outline(uv, outward, gaps, trust)
 
 

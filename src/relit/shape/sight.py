@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from relit.arrays import Array, floats, unit
@@ -23,23 +24,39 @@ from relit.shape.surface import Surface
 _REACH_IN_WINDOWS = 1.25
 _LARGEST_CROP = 420
 _DEPTH_SLACK_MM = 3.0
-
-
-def head_crop(pixels: Array, view: View) -> tuple[Array, Array]:
-    """The `image` of a `Sight`, and the (2, 3) map to it from the photo's pixels."""
-    window = view.pose.window().scaled(_REACH_IN_WINDOWS)
-    size = int(np.clip(window.side, TEXTURE_SIZE, _LARGEST_CROP))
-    image = np.dstack([crop(pixels, window, size), inside_photo(pixels.shape, window, size)])
-    return image, window.to_crop(size)
+_CLARITY_BY_PIXELS_PER_MM = (0.2, 1.2), (0.15, 1)
+_CLARITY_BY_BLUR_MM = (1.0, 2.0), (1, 0.3)
 
 
 @dataclass(frozen=True, eq=False)
 class Sight:
-    """`image` is (n, n, 4) float32: sRGB, and one where it is usable. `view` is in its pixels."""
+    """`image` is the head's part of a photo, (n, n, 4) float32: sRGB, and one where it is usable.
+
+    `view` is in its pixels, to which the (2, 3) `from_photo` leads. `clarity` falls from one as
+    the photo gets too small or blurred to place an edge or a mark well.
+    """
 
     image: Array
     view: View
     surface: Surface
+    from_photo: Array
+    clarity: float
+
+    @classmethod
+    def of(cls, pixels: Array, view: View, surface: Surface, blur_mm: float = 0) -> "Sight":
+        window = view.pose.window().scaled(_REACH_IN_WINDOWS)
+        size = int(np.clip(window.side, TEXTURE_SIZE, _LARGEST_CROP))
+        image = np.dstack([crop(pixels, window, size), inside_photo(pixels.shape, window, size)])
+        clarity = min(
+            np.interp(view.pose.scale, *_CLARITY_BY_PIXELS_PER_MM),
+            np.interp(blur_mm, *_CLARITY_BY_BLUR_MM),
+        )
+        from_photo = window.to_crop(size)
+        return cls(image, view.transformed(from_photo), surface, from_photo, float(clarity))
+
+    @property
+    def view_in_photo(self) -> View:
+        return self.view.transformed(cv2.invertAffineTransform(self.from_photo))
 
     @cached_property
     def points(self) -> Array:

@@ -127,7 +127,7 @@ def stereo_rows(first: Sight, second: Sight, slips: Slips) -> tuple[Array, Array
     trust = np.sqrt(slips.precision / (1 + doubt[:, None] * slips.precision))
     weighted = slips.axes.transpose(0, 2, 1) * trust[..., None]
     squares = ((weighted @ slips.texels[..., None]) ** 2).sum(1, keepdims=True)
-    weighted *= _TRUST / np.sqrt(1 + squares / _OUTLIER_SQUARE)
+    weighted *= _TRUST * min(first.clarity, second.clarity) / np.sqrt(1 + squares / _OUTLIER_SQUARE)
     one, other = (weighted @ _slides(each, slips.uv, modes) for each in (first, second))
 
     # Sliding along the surface moves both photos alike, so only a mode's height counts.
