@@ -119,7 +119,7 @@ class _Job:
             except InputError as error:
                 row = Row(row.scores, str(error))
             rows.append(row)
-            if sum(probe.photo.pixels.nbytes for probe, _ in held) > _HELD_PIXEL_BYTES:
+            if sum(probe.held_bytes for probe, _ in held) > _HELD_PIXEL_BYTES:
                 self._fill(gallery, held)
                 held = []
         if held:

@@ -1,7 +1,7 @@
 """What a caller shows in one try, and the one probe that it gives."""
 
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TypeVar, cast
 
@@ -10,12 +10,12 @@ from relit.errors import InputError, NotAcquiredError, Option
 from relit.io.depth import Camera
 from relit.io.files import PathLike
 from relit.io.photo import PhotoLike
-from relit.matching.attempts.choosing import best_sightings, of_one_person
+from relit.matching.attempts.choosing import best_sightings
 from relit.matching.attempts.following import Follower, RefusedClipError, Sighting
 from relit.matching.attempts.footage import Footage, frames_of, held, is_clip
 from relit.matching.attempts.liveness import TURN_YOUR_HEAD, Verdict, watch
 from relit.matching.attempts.observing import observe
-from relit.matching.attempts.pooling import pool
+from relit.matching.attempts.pooling import by_person, pool
 from relit.matching.decisions.results import Observation
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.probe import Probe, Scene
@@ -24,7 +24,8 @@ from relit.shape.finder import FoundFace
 __all__ = ["Attempt", "Footage", "Take"]
 
 _SECONDS_BETWEEN_FRAMES = 0.2
-_CHANGES = "the face changes from one person to another as it turns"
+_TELLING_ERROR_MM = 1.5
+"""A frame that is less clear may differ from the others by its damage alone."""
 _Result = TypeVar("_Result", bound=Observation)
 
 
@@ -83,10 +84,7 @@ class Attempt:
         first = verdict.sightings[0]
         if verdict.reason:
             return Take(first.scene, first.face, None, verdict.reason, 0, verdict.live)
-        take = self._of_sightings(verdict.sightings, engine)
-        if self.live and engine.embedders and take.frames < len(verdict.sightings):
-            return Take(first.scene, first.face, None, _CHANGES, 0, live=False)
-        return replace(take, live=verdict.live)
+        return self._of_sightings(verdict.sightings, engine)
 
     def _of_photo(self, photo: PhotoLike, engine: Engine) -> Take:
         scene = None
@@ -98,12 +96,18 @@ class Attempt:
         return self._of_sightings([Sighting(scene, face)], engine)
 
     def _of_sightings(self, sightings: Sequence[Sighting], engine: Engine) -> Take:
-        first, scenes = sightings[0], {}
+        scenes, refusal = {}, None
         for each in sightings:
-            with suppress(NotAcquiredError):
+            try:
                 scenes[each.scene.probe(each.face, engine, self.camera)] = each.scene
-        try:
-            views = of_one_person(list(scenes) or [first.scene.probe(first.face, engine)])
-        except NotAcquiredError as error:
-            return Take(first.scene, first.face, refusal=error.message)
-        return Take(scenes[views[0]], views[0].found, pool(views), frames=len(views))
+            except NotAcquiredError as error:
+                refusal = error.message
+        if not scenes:
+            return Take(sightings[0].scene, sightings[0].face, refusal=refusal)
+        views, *others = by_person(list(scenes))
+        seen = Take(scenes[views[0]], views[0].found)
+        if self.live and others:
+            return replace(seen, refusal="the face changes into another as it turns", live=False)
+        if any(len(x) == len(views) and x[0].found.error_mm < _TELLING_ERROR_MM for x in others):
+            return replace(seen, refusal="the frames show more than one person; come one at a time")
+        return replace(seen, probe=pool(views), frames=len(views), live=self.live or None)

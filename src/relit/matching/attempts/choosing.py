@@ -4,33 +4,32 @@ Nothing here knows who is claimed or enrolled. So an attempt gives one probe and
 however long it is, and an impostor has no more tries than with a photo.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import cv2
-import numpy as np
 
 from relit.arrays import Array, unit
-from relit.errors import NotAcquiredError
 from relit.geometry.window import crop
 from relit.matching.attempts.following import Sighting
-from relit.matching.engine.probe import Probe
 
 MOST_VIEWS = 8
 _FEWEST_FOR_AMPLE, _CLEAR_ERROR_MM = 3, 1.2
-_PATIENCE = 15
-_REPEATED_FROM = 0.995
-_SAME_PERSON_FROM = 0.3
+_PATIENCE, _IDLE_FOR_A_REPEAT = 15, 0.1
+"""Reading ends after so many frames that bring nothing better. A repeat of a poor one counts for
+little, since a slow camera repeats its frames."""
+_REPEATED_FROM, _REPEAT_SIZE = 0.98, 48
 
 
 def best_sightings(sightings: Iterable[Sighting]) -> list[Sighting]:
     """The clearest few that repeat no other, best first. It stops reading when it has enough."""
     kept: list[Sighting] = []
-    idle = 0
+    idle = 0.0
     for each in sightings:
-        idle += 1
-        if not any(repeats(each, other) for other in kept):
+        if any(repeats(each, other) for other in kept):
+            idle += 1 if kept[0].doubt < _CLEAR_ERROR_MM else _IDLE_FOR_A_REPEAT
+        else:
             kept = sorted([*kept, each], key=lambda x: x.doubt)[:MOST_VIEWS]
-            idle = 0 if each in kept[: MOST_VIEWS // 2] else idle
+            idle = 0 if each in kept[: MOST_VIEWS // 2] else idle + 1
         clear = sum(x.doubt < _CLEAR_ERROR_MM for x in kept)
         if clear >= _FEWEST_FOR_AMPLE or idle >= _PATIENCE:
             break
@@ -40,21 +39,8 @@ def best_sightings(sightings: Iterable[Sighting]) -> list[Sighting]:
 def repeats(sighting: Sighting, other: Sighting) -> bool:
     def detail(each: Sighting) -> Array:
         grey = cv2.cvtColor(
-            crop(each.scene.photo.pixels, other.face.window, 48), cv2.COLOR_RGB2GRAY
+            crop(each.scene.photo.pixels, other.face.window, _REPEAT_SIZE), cv2.COLOR_RGB2GRAY
         )
         return unit((grey - cv2.GaussianBlur(grey, (0, 0), 3)).ravel())
 
     return float(detail(sighting) @ detail(other)) > _REPEATED_FROM
-
-
-def of_one_person(views: Sequence[Probe]) -> list[Probe]:
-    """Those of the views that show the person whom most of them show, in the same order."""
-    embedders = views[0].engine.embedders
-    if not (embedders and views[1:]):
-        return [views[0]]
-    vectors = np.array([each.embedding(embedders[0], "adapted") for each in views])
-    alike = vectors @ vectors.T > _SAME_PERSON_FROM
-    group = alike[alike.sum(1).argmax()]
-    if 2 * group.sum() <= len(views):
-        raise NotAcquiredError("the frames show more than one person; come one at a time")
-    return [each for each, inside in zip(views, group, strict=True) if inside]

@@ -31,10 +31,6 @@ SITUATIONS = ("facing", "turned", "cropped")
 """Kinds of photo in which different evidence tells most, so that each has its own weights."""
 _TURNED_FROM_DEGREES, _CROPPED_BELOW_SHARE = 58, 0.6
 _LEAST_SHARE_OF_FEATURES = 0.85
-# Ramps for `tail_spread`, chosen so that the protocols' impostors reach equally high.
-_EXCESS_BY_TURN = (35, 55), (0.26, 0.10)
-_SHARP_BY_BLUR_MM, _FAIR_BY_BLUR_MM = ((0.85, 1.1), (1, 0)), ((1.9, 2.6), (1, 0))
-_LARGE_BY_SIDE = (90, 130), (0, 1)
 _Result = TypeVar("_Result")
 _DECODED_SIDE = 1400
 _AMPLE_FACE_SIDE = 200
@@ -76,16 +72,9 @@ class Probe:
         points, size = self.found.landmarks.points[27:60], self.photo.pixels.shape[1::-1]
         return bool(((points > -1) & (points < size)).all(1).mean() > _LEAST_SHARE_OF_FEATURES)
 
-    @cached_property
-    def tail_spread(self) -> float:
-        """What this photo's scores are divided by, so that one threshold suits every photo.
-
-        A clear photo of a whole face shows who is a look-alike, so its impostors reach higher.
-        """
-        blur, side = self.found.blur_mm, self.found.window.side
-        large = np.interp(side, *_LARGE_BY_SIDE) * np.interp(blur, *_FAIR_BY_BLUR_MM)
-        clear = max(np.interp(blur, *_SHARP_BY_BLUR_MM), large) * (self.situation != "cropped")
-        return float(1 + clear * np.interp(self.found.view.pose.turn, *_EXCESS_BY_TURN))
+    @property
+    def held_bytes(self) -> int:
+        return self.photo.pixels.nbytes
 
     @cached_property
     def small(self) -> Portrait:
