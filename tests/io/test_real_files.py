@@ -48,8 +48,8 @@ def mesh_file(suffix, points, corners):
     }[suffix].encode()
 
 
-def zipped(files):
-    with zipfile.ZipFile(file := BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(file := BytesIO(), "w", method) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
     return file.getvalue()
@@ -167,6 +167,7 @@ def test_a_zipped_scan_reads_nothing_outside_its_zip(tmp_path):
         ("a.zip", zipped({"a.png": encode_png(SKIN)}), "no scan. Unzip"),
         ("a.zip", zipped({"a.obj": TRIANGLE, "b.ply": "ply"}), "2 scans"),
         ("a.zip", zipped({"a.obj": TRIANGLE})[:-30], "truncated"),
+        ("a.zip", zipped({"a.obj": TRIANGLE}, zipfile.ZIP_BZIP2), "Deflate"),
         ("a.zip", zipped({"a.obj": " " * 20_000}), "unzipped; the limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -88,7 +88,7 @@ def decode(
             f"{name} needs {error.name}, which this install leaves out. Save it as JPEG or PNG."
         ) from error
     with refusing_damage(name):
-        if content.startswith(b"\xff") and (jpeg := _jpeg_header(content, name, max_pixels)):
+        if content.startswith(b"\xff\xd8") and (jpeg := _jpeg_header(content, name, max_pixels)):
             with image_file(BytesIO(jpeg.small)) as image:
                 return _decode_jpeg(image, content, jpeg.longer_side, max_side)
         with image_file(BytesIO(content)) as image:

@@ -18,6 +18,9 @@ def scan_in_zip(
     limits.check_count(len(members), limit=limits.MAX_ZIPPED_FILES, what="files", name=name)
     unpacked = sum(member.file_size for member in members)
     limits.check_count(unpacked, limit=limits.MAX_SCAN_BYTES, what="bytes unzipped", name=name)
+    # Python bounds what it unpacks only for these two methods.
+    if {member.compress_type for member in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise InputError(f"{name} is not compressed with Deflate. Unzip it, and give the scan.")
     # macOS adds a hidden twin of every file.
     paths = [PurePosixPath(member.filename) for member in members if not member.is_dir()]
     scans = [path for path in paths if path.name[:1] != "." and format_of(path.name) in formats]

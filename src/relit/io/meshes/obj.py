@@ -55,8 +55,10 @@ def read_obj(content: bytes, links: Links) -> list[Part]:
 
 def _tidy(content: bytes) -> bytes:
     """Start every statement right after a line feed."""
-    text = b"\n" + content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    text = text.replace(b"\r", b"\n").replace(b"\\\n", b" ").replace(b"\t", b" ")
+    text = b"\n" + content.removeprefix(b"\xef\xbb\xbf")
+    for old, new in (b"\r\n", b"\n"), (b"\r", b"\n"), (b"\\\n", b" "), (b"\t", b" "):
+        if old[:1] in text:  # One byte is found ten times faster than two.
+            text = text.replace(old, new)
     return re.sub(rb"\n +", b"\n", text)
 
 

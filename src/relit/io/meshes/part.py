@@ -58,9 +58,15 @@ class Part:
         values, ids = np.unique(
             np.ascontiguousarray(uv, np.float32).view(np.uint64), return_inverse=True
         )
-        pairs = self.triangles.astype(np.int64) * len(values) + ids.ravel()[indices]
-        pairs, corners = np.unique(pairs, return_inverse=True)
-        part = self.select(pairs // len(values), corners.reshape(-1, 3))
+        wanted = self.triangles.astype(np.int64) * len(values) + ids.ravel()[indices]
+        # Most vertices have one uv, so only the corners along seams need sorting.
+        usual = np.full(len(self.vertices), -1)
+        usual[self.triangles] = wanted
+        on_seam = usual[self.triangles] != wanted
+        pairs = np.sort(np.concatenate([usual[usual >= 0], np.unique(wanted[on_seam])]))
+        corners = np.searchsorted(pairs, usual)[self.triangles]
+        corners[on_seam] = np.searchsorted(pairs, wanted[on_seam])
+        part = self.select(pairs // len(values), corners)
         return replace(part, uv=values[pairs % len(values)].view(np.float32).reshape(-1, 2))
 
     def transformed(self, matrix: Array) -> "Part":
