@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.spatial import ConvexHull
 
 import relit
 from relit.errors import InputError, ModelError, NotAcquiredError
@@ -34,7 +35,18 @@ def test_the_command_writes_depth_a_preview_and_a_mesh(cli, portraits, tmp_path)
     mesh = read_scan(tmp_path / "face.obj")
     assert mesh.texture is not None
     assert np.allclose(np.ptp(mesh.vertices, axis=0), np.ptp(points, axis=0), atol=4)
-    assert 100 < np.ptp(mesh.vertices[:, 0]) < 140
+    assert 125 < np.ptp(mesh.vertices[:, 0]) < 155
+
+
+def test_each_face_has_its_own_outline_with_a_smooth_rim(portraits):
+    first, second = (relit.estimate_depth(portraits[who]) for who in ("grace", "eileen"))
+    assert ((first.depth > 0) != (second.depth > 0)).sum() > 300
+    edges = np.sort(first.mesh.triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
+    edges, uses = np.unique(edges, axis=0, return_counts=True)
+    rim = edges[uses == 1]
+    length = np.linalg.norm(np.diff(first.mesh.uv[rim], axis=1), axis=2).sum()
+    # A rim that followed the grid's steps would be a tenth longer than its hull.
+    assert length < 1.03 * ConvexHull(first.mesh.uv).area
 
 
 def test_a_turned_face_gives_frontal_depth_or_lies_on_its_photo(renders):

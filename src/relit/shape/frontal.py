@@ -10,7 +10,7 @@ from relit.networks.depth import Crop
 from relit.shape.face import Face
 from relit.shape.grid import grid_normals, grid_triangles, resample
 from relit.shape.landmarks import Landmarks, View, fit_view
-from relit.shape.lift import Lifted, lift
+from relit.shape.lift import lift
 from relit.shape.picture import render
 from relit.shape.pose import Pose
 from relit.shape.range import (
@@ -39,27 +39,19 @@ def frontal_photo(
     `view` is the mean face's fit to the dense `landmarks`. Its expression is undone too. What is
     hidden, outside the photo or off the face is zero.
     """
-    lifted = lift_frame(pixels, view, surface_seen(landmarks, view, crop), SIZE)
+    points = _surface_seen(landmarks, view, crop)
+    occluder = resample(points, _OCCLUDER_SIZE) - _OCCLUDER_SETBACK, grid_triangles(_OCCLUDER_SIZE)
+    lifted = lift(pixels, view.pose, points, smooth_normals(), occluder, reach=1.0)
     facing = lifted.facing * _mask()
     return np.dstack([lifted.texture * (facing > 0)[..., None], facing])
 
 
-def surface_seen(
-    landmarks: Landmarks, view: View, crop: Crop, relief: Array | None = None
-) -> Array:
-    """Each pixel's point, (128, 128, 3), on the mean face or a relief, in the view's expression."""
-    points = _surface() if relief is None else frame_points(mean_range() + relief)
-    points = points + (np.float32(view.expression) @ _expressions()).reshape(SIZE, SIZE, 3)
+def _surface_seen(landmarks: Landmarks, view: View, crop: Crop) -> Array:
+    """Each pixel's point, (128, 128, 3), on the mean face in the view's expression."""
+    points = _surface() + (np.float32(view.expression) @ _expressions()).reshape(SIZE, SIZE, 3)
     if crop == "eyes":
         return placed(points, np.linalg.inv(eyes_onto_template(_seen_eyes(landmarks, view))))
     return points
-
-
-def lift_frame(pixels: Array, view: View, points: Array, size: int) -> Lifted:
-    """Sample a photo at the frame's (128, 128, 3) points, `size` times along a side."""
-    occluder = resample(points, _OCCLUDER_SIZE) - _OCCLUDER_SETBACK, grid_triangles(_OCCLUDER_SIZE)
-    points, normals = resample(points, size), resample(smooth_normals(), size)
-    return lift(pixels, view.pose, points, normals, occluder, reach=1.0)
 
 
 def frontal_render(

@@ -13,24 +13,24 @@ from relit.io.colour import to_integers
 from relit.io.depth import Camera, write_depth
 from relit.io.files import PathLike
 from relit.io.photo import PhotoLike, read_photo, write_photo
-from relit.io.scan import Scan, write_scan
+from relit.io.scan import EXPORT_UNITS, Scan, write_scan
 from relit.matching.engine.probe import acquire
 from relit.networks.depth import DepthModels
-from relit.shape.frontal import frontal_photo, lift_frame, surface_seen
-from relit.shape.grid import grid_triangles, grid_uv
-from relit.shape.lift import merge
+from relit.shape.front_mesh import front_mesh
+from relit.shape.frontal import frontal_photo
+from relit.shape.grid import CONTROL_SIZE, sample_uv
+from relit.shape.photofit import Shot, paint
 from relit.shape.pose import Pose
-from relit.shape.range import SIZE, frame_points, mean_range, range_mask
 from relit.shape.raster import rasterise
-from relit.shape.recover import DEFAULT_METHOD, recover_relief
+from relit.shape.recover import DEFAULT_METHOD, recover_face
 
 SCALE_NOTICE = (
     "The scale is assumed: a photo does not show a face's size or distance, so this face has "
     "the average size, about 63 mm between the eyes."
 )
-MESH_SUFFIXES, _DEPTH_SUFFIXES = (".glb", ".obj"), (".png", ".tif", ".tiff", ".pgm")
-_IMAGE_SIZE, _TEXTURE_SIZE = 256, 256
-_FRONT = replace(Pose.looking(_IMAGE_SIZE), nearness=1 / 1000)
+MESH_SUFFIXES, _DEPTH_SUFFIXES = tuple(EXPORT_UNITS), (".png", ".tif", ".tiff", ".pgm")
+_IMAGE_SIZE = 256
+_FRONT = replace(Pose.looking(_IMAGE_SIZE, side_mm=220), nearness=1 / 1000)
 _FARTHEST_MM = 5000
 
 
@@ -65,7 +65,7 @@ class DepthEstimate:
         )
 
     def save(self, path: PathLike) -> None:
-        """Write 16-bit millimetres (.png, .tif, .pgm) or the mesh (.glb, .obj)."""
+        """Write 16-bit millimetres (.png, .tif, .pgm) or the mesh (.glb, .obj, .ply)."""
         if check_suffix(path) in MESH_SUFFIXES:
             write_scan(path, self.mesh)
         else:
@@ -80,7 +80,7 @@ def check_suffix(path: PathLike) -> str:
     if suffix not in _DEPTH_SUFFIXES + MESH_SUFFIXES:
         raise InputError(
             f"Cannot write {path}: end its name in {', '.join(_DEPTH_SUFFIXES)} for 16-bit depth, "
-            f"or in {' or '.join(MESH_SUFFIXES)} for a mesh."
+            f"or in {', '.join(MESH_SUFFIXES)} for a mesh."
         )
     return suffix
 
@@ -103,22 +103,17 @@ def estimate_depth(
     probe = acquire(read_photo(image) if as_seen else image, face=face)
     pixels, landmarks, view = probe.photo.pixels, probe.found.landmarks, probe.found.view
     frontal = frontal_photo(pixels, landmarks, view, networks.crop)
-    relief = recover_relief(frontal, landmarks, networks, method.lower())
-    at_rest = frame_points(mean_range() + relief)
-    seen = surface_seen(landmarks, view, networks.crop, relief)
+    bare = recover_face(frontal, landmarks, networks, method.lower())
+    painted, (view,) = paint(bare, [Shot(pixels, landmarks)])
 
-    triangles = grid_triangles(SIZE)[range_mask().ravel()[grid_triangles(SIZE)].all(1)]
-    used, corners = np.unique(triangles, return_inverse=True)
-    mesh = Scan(
-        at_rest.reshape(-1, 3)[used],
-        corners.reshape(-1, 3).astype(np.int32),
-        uv=grid_uv(SIZE).reshape(-1, 2)[used],
-        texture=to_integers(merge([lift_frame(pixels, view, seen, _TEXTURE_SIZE)])[0]),
-    )
+    uv, triangles = front_mesh()
+    at_rest = sample_uv(bare.shape, uv)
+    mesh = Scan(at_rest, triangles, uv=uv, texture=to_integers(painted.colours()), size="assumed")
     pose, points, shape = _FRONT, at_rest, (_IMAGE_SIZE, _IMAGE_SIZE)
     if as_seen:
         pose = replace(view.pose, nearness=max(view.pose.nearness, 1 / _FARTHEST_MM))
-        points, shape = seen, pixels.shape
+        points = sample_uv(bare.surface.moved(view.expression, CONTROL_SIZE), uv)
+        shape = pixels.shape
     raster = rasterise(pose.project(points), triangles, shape)
     depth = np.where(raster.covered, raster.depth + np.float32(1 / pose.nearness), np.float32(0))
     focal = pose.scale / pose.nearness
