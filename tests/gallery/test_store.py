@@ -1,4 +1,3 @@
-import hashlib
 import os
 import random
 import sqlite3
@@ -10,46 +9,19 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
+from stored import KEY, add, all_bytes, in_a_fresh_process, names, record, signature, traces
 
 from relit.errors import GalleryError, InputError
 from relit.gallery.entries import (
     AlreadyEnrolledError,
-    Entry,
     UnknownSubjectError,
     expiry_time,
     subject_name,
 )
 from relit.gallery.seal import find_key
-from relit.gallery.store import Card, Store
+from relit.gallery.store import Store
 
-KEY = b"a key for the tests"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and modes")
-
-
-def record(name, size=30_000):
-    return hashlib.shake_128(name.encode()).digest(size)
-
-
-def signature(name):
-    return np.frombuffer(record(f"signature of {name}", 64), np.uint8).astype("<f4")
-
-
-def add(store, name, *, size=30_000, expires=None, replacing=False):
-    card = Card(Entry(name, datetime.now(UTC), True, "signed form", expires), "k", signature(name))
-    store.add([(card, record(name, size))], models={"ab": "a model"}, replacing=replacing)
-
-
-def names(store):
-    return {card.entry.subject for card in store.cards(store.ids())}
-
-
-def all_bytes(folder):
-    return b"".join(path.read_bytes() for path in folder.iterdir())
-
-
-def traces(name, content, size=30_000):
-    pieces = [record(name, size)[at : at + 16] for at in range(0, size - 16, 700)]
-    return [p for p in (name.encode(), signature(name).tobytes()[:64], *pieces) if p in content]
 
 
 @pytest.fixture
@@ -196,12 +168,6 @@ def test_a_gallery_that_was_replaced_is_followed(path):
     add(Store(path.with_name("new")), "bob")
     path.with_name("new").replace(path)
     assert names(store) == {"bob"}
-
-
-def in_a_fresh_process(function, *arguments):
-    """Forking is safe only in a process that has no threads, which pytest's may have."""
-    call = f"import runpy, sys; runpy.run_path(sys.argv[1])['{function.__name__}'](*sys.argv[2:])"
-    return subprocess.Popen([sys.executable, "-c", call, __file__, *map(str, arguments)])
 
 
 def killed_again_and_again(file):

@@ -1,33 +1,16 @@
 """Consent, expiry, and clocks that are wrong."""
 
 import json
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import relit
 from relit.errors import GalleryError, InputError
-from relit.gallery import entries
 from relit.gallery.database import Database
 from relit.gallery.entries import AlreadyEnrolledError
 
 SOON = datetime.now(UTC).replace(microsecond=0) + timedelta(days=100)
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    """`clock(days)` sets the clock that many days ahead."""
-    ahead, real = [0], time.time
-
-    class Shifted(datetime):
-        @classmethod
-        def now(cls, zone):
-            return datetime.fromtimestamp(time.time(), zone)
-
-    monkeypatch.setattr(time, "time", lambda: real() + 86_400 * ahead[0])
-    monkeypatch.setattr(entries, "datetime", Shifted)
-    return lambda days: ahead.__setitem__(0, days)
 
 
 @pytest.fixture

@@ -21,7 +21,9 @@ Expires = Annotated[
 def enroll(
     gallery: options.GalleryPath,
     subject: Annotated[str | None, typer.Argument(help="The person's name.")] = None,
-    files: Annotated[list[Path] | None, typer.Argument(help="Photos, a video, a scan.")] = None,
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Photos, a video or a folder of frames; or a scan.")
+    ] = None,
     listed: Annotated[
         Path | None,
         typer.Option("--list", help="A CSV of subject,path[,depth,fx,fy,cx,cy,consent,expires]."),

@@ -58,10 +58,13 @@ def _copy(store: Store, copy: Store, into: sqlite3.Connection) -> None:
         for start in range(0, len(ids), _PEOPLE_A_TURN):
             some = ids[start : start + _PEOPLE_A_TURN]
             with store.database.transaction():
-                copied.update(store.fingerprints(some))
+                fingerprints = store.fingerprints(some)
                 people = [(card, store.record(card)) for card in store.cards(some, expired=True)]
             for card, record in people:
-                copy.insert(into, card, record)
+                # The name may have passed on from someone whom the catching up will delete.
+                if copy.number(card.entry.subject) is None:
+                    copy.insert(into, card, record)
+                    copied[card.id] = fingerprints[card.id]
 
     def copy_log(**span: int) -> None:
         insert_rows(into, (row.sealed(copy.database.seal) for row in log.rows(**span)))

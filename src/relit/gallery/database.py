@@ -98,7 +98,9 @@ class Database:
         Reads may nest. Housekeeping is not `patient`: it gives up rather than hold up a decision.
         """
         with self._lock, self.explained():
-            if self._connection and self._connection.in_transaction and not write:
+            if self._connection and self._connection.in_transaction:
+                if write:  # A finaliser can run at any point, and must not end the transaction.
+                    raise GalleryError(f"{self.path} is in use by this very thread.")
                 yield self._connection
                 return
             connection = self._connect()

@@ -62,14 +62,19 @@ class Row(NamedTuple):
     def sealed(self, seal: Seal) -> SealedRow:
         content = json.dumps(self[1:]).encode()
         padded = content + b" " * (-len(content) % _ROW_BYTES)
-        return self.nanoseconds, seal.seal(padded, b"event %d" % self.nanoseconds)
+        return self.nanoseconds, seal.seal(padded, _place(seal, self.nanoseconds))
 
     @classmethod
     def opened(cls, seal: Seal, nanoseconds: Any, sealed: Any) -> "Row":
         if not isinstance(sealed, bytes):
             raise BrokenSealError
-        content = seal.open(sealed, b"event %a" % nanoseconds)
+        content = seal.open(sealed, _place(seal, nanoseconds))
         return cls(nanoseconds, *json.loads(content.decode()))
+
+
+def _place(seal: Seal, nanoseconds: object) -> bytes:
+    """The tag ties even a plain row to its gallery."""
+    return b"event %a in %s" % (nanoseconds, seal.tag(""))
 
 
 def insert_rows(connection: sqlite3.Connection, rows: Iterable[SealedRow]) -> int:

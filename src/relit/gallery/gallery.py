@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError, Option
@@ -19,6 +19,7 @@ from relit.gallery.entries import (
     UnknownSubjectError,
     subject_name,
 )
+from relit.gallery.events import Action
 from relit.gallery.log import Log
 from relit.gallery.pictures import Explanation, LightLike, portrait, relit_in_frame
 from relit.gallery.recognition import Claim, Search
@@ -48,6 +49,7 @@ from relit.matching.thresholds import (
 from relit.threads import one_thread
 
 SHORTLIST = 16
+_Decided = TypeVar("_Decided", Verification, Identification)
 
 
 class NoPicturesError(NotAcquiredError):
@@ -232,9 +234,7 @@ class Gallery:
         """
         search = Search(self.judge(matcher), self.roster, self._shortlist, fpir)
         attempt = Attempt((photo,), face, landmarks, as_camera(camera), live)
-        result = search.identify(attempt, compared=shortlist, top=top)
-        self.log.record("identify", result.subject, result.decision)
-        return result
+        return self._logged(search.identify(attempt, compared=shortlist, top=top))
 
     @one_thread()
     def explain(
@@ -378,9 +378,12 @@ class Gallery:
         result = claim.explain(attempt)
         if isinstance(result, Verification):
             return self._logged(result)
-        self._logged(result.verification, "explained")
+        self._logged(result.verification, explained=True)
         return result
 
-    def _logged(self, result: Verification, detail: str | None = None) -> Verification:
-        self.log.record("verify", result.subject, result.decision, detail)
+    def _logged(self, result: _Decided, explained: bool = False) -> _Decided:
+        action: Action = "verify" if isinstance(result, Verification) else "identify"
+        notes = {"live": result.live, "not live": result.live is False, "explained": explained}
+        detail = ", ".join(note for note, holds in notes.items() if holds)
+        self.log.record(action, result.subject, result.decision, detail or None)
         return result

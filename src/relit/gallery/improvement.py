@@ -1,87 +1,178 @@
-"""Adding photos or a scan to a person, whose original files are not kept."""
+"""Adding photos or a scan to a person, whose original files are not kept.
 
-from collections.abc import Sequence
+All that is added must match the person's first enrolment, which their record keeps for this. So a
+run of photos, each like the last, cannot lead to someone else.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from relit.arrays import Array, floats
 from relit.errors import InputError, NotAcquiredError, Option
-from relit.gallery.enrolment import MOST_PHOTOS
-from relit.gallery.sources import Sources, _is_scan
+from relit.gallery.enrolment import MOST_PHOTOS, usable_probes
+from relit.gallery.sources import Sources
 from relit.io.colour import to_integers
-from relit.io.photo import PhotoLike
+from relit.io.photo import read_photo
 from relit.matching.decisions.judge import Judge
 from relit.matching.engine.cohort import Cohort
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.person import Embeddings, Person
 from relit.matching.engine.probe import Probe, acquire
-from relit.matching.engine.quality import Quality
 from relit.matching.thresholds import DEFAULT_FMR
 from relit.shape.face import Face
 from relit.shape.grid import TEXTURE_SIZE
 from relit.shape.landmarks import View
 from relit.shape.lift import Lifted, merge
-from relit.shape.photofit import Shot, lift_view, paint
+from relit.shape.photofit import Shot, fit_photos, paint
 from relit.shape.picture import render
 from relit.shape.pose import Pose
 
+Rivals = Callable[[Probe], Iterable[tuple[str, Person]]]
+"""The other enrolled people whom a photo is most like."""
 _DRAWN_SIDE = 256
+_DRAWN_VIEW = View(Pose.looking(_DRAWN_SIDE, side_mm=300))
+_FROM_THE_FRONT = floats([[0, 0, 1]])
+# More photos from one side would only wear the texture away from the first enrolment's.
+_PHOTOS_A_SIDE, _SAME_SIDE = 2, np.cos(np.radians(15))
+# From a side that the first photos saw, a true photo scores far higher, so more can be asked.
+_SAME_SIDE_FMR = 1e-4
+# The cosine to the camera from which `merge` counts a texel as wholly seen.
+_LEAST_FACING = 0.4
 
 
 @dataclass(frozen=True)
 class Addition:
-    """Either `photos`, or the person whom a scan or a depth image gives alone: `scanned`."""
+    """`photos`, and the person whom a scan or a depth image that came with them gives."""
 
-    photos: Sequence[Probe] = ()
-    scanned: Person | None = None
+    photos: Sequence[Probe]
+    scanned: Person | None
 
     @classmethod
     def of(cls, sources: Sources, engine: Engine) -> "Addition":
-        if sources.depth is not None or any(map(_is_scan, sources.files)) or not sources.files:
-            return cls(scanned=sources.person(engine))
-        if sources.shape_only:
-            raise InputError(Option("shape_only"), " adds a scan's shape, and photos give none.")
-        return cls(_usable_probes(sources.files, engine, sources.face))  # type: ignore[arg-type]
+        """Refuses what an enrolment would, but that no photo need be from the front."""
+        photos, face = sources.photos()
+        if sources.has_shape:
+            scanned = sources.person(engine)
+            return cls(usable_probes(photos, engine) if photos else [], scanned)
+        if sources.shape_only or sources.texture is not None:
+            option = Option("shape_only" if sources.shape_only else "texture")
+            raise InputError(option, " belongs to a scan. Give photos without it.")
+        return cls(usable_probes(photos, engine, face), None)
 
-    def added_to(self, person: Person, subject: str, judge: Judge) -> Person:
-        engine = judge.engine
-        first = (person.first or person).completed(engine.embedders)
-        self._check_shows(first, subject, _without(person, judge))
-        if self.scanned:
-            shape, size = self.scanned.face.shape, self.scanned.size
-            layers = _layers(self.scanned, shape) + _layers(person, shape)
-        else:
-            shape, size = person.face.shape, person.size
-            shots = [Shot.of(each.photo.pixels, each.found) for each in self.photos]
-            views = paint(person.face, shots)[1]
-            surface = person.face.surface
-            layers = _layers(person, shape) + [
-                lift_view(shot.pixels, surface, view)
-                for shot, view in zip(shots, views, strict=True)
-            ]
-        face = Face(shape, *merge(layers))
-        better = Person.of(face, engine, self.photos, size=size)
-        embeddings = dict(person.embeddings)
-        for model, new in better.embeddings.items():
-            each = (x.embeddings.get(model) for x in (person, self.scanned, better) if x)
-            embeddings[model] = _joined([x for x in each if x], new)
-        return replace(better, embeddings=embeddings, first=first if first.textured else None)
+    def check_shows(self, subject: str, person: Person, judge: Judge, rivals: Rivals) -> None:
+        """Each part must pass as the person would at a door, and be nobody else's more."""
+        first = (person.first or person).completed(judge.engine.embedders)
+        alone = _without(person, judge)
+        for probe, known in [(x, first) for x in self.photos] or [self._drawn(first, judge.engine)]:
+            if not _matches(probe, known, subject, alone):
+                raise InputError(
+                    f"{probe.photo.name} does not seem to show {subject!r} as they were first "
+                    "enrolled. If it does, enrol them anew with ",
+                    Option("replace"),
+                    ".",
+                )
+            if not (known is first and first.textured):
+                continue
+            own = judge.pair(probe, person).score
+            for other, rival in rivals(probe):
+                if rival.textured and judge.pair(probe, rival).score > own:
+                    raise InputError(
+                        f"{probe.photo.name} is more like {other!r} than {subject!r}. If they are "
+                        "twins, give ",
+                        Option("allow_duplicate"),
+                        ".",
+                    )
 
-    def _check_shows(self, first: Person, subject: str, judge: Judge) -> None:
-        for probe in self.photos:
-            if not judge.verify(subject, judge.pair(probe, first), DEFAULT_FMR):
-                raise InputError(f"{probe.photo.name} does not seem to show {subject!r}")
-        if self.scanned:
-            shown, known = (self.scanned, first) if self.scanned.textured else (first, self.scanned)
-            view = View(Pose.looking(_DRAWN_SIDE, side_mm=300))
-            probe = acquire(to_integers(render(shown.face, view, (_DRAWN_SIDE,) * 2)), judge.engine)
-            if not judge.verify(subject, judge.pair(probe, known), DEFAULT_FMR):
-                raise InputError(f"the scan does not seem to show {subject!r}")
+    def added_to(self, person: Person, engine: Engine) -> Person:
+        """A scan gives the shape. Each texel comes from the old or the new, whichever faced it."""
+        old = _Part(person.face, _sides(person))
+        new = _Part(self.scanned.face, _sides(self.scanned)) if self.scanned else self._seen(person)
+        parts = [each for each in (old, new) if each and each.textured]
+        face = replace(parts[0].face, shape=(new or old).face.shape)
+        if parts[1:]:
+            # The first layer sets the exposure, so it is the most frontal, as at enrolment.
+            layers = [x.layer() for x in sorted(parts, key=lambda x: -x.sides[:, 2].max())]
+            face = Face(
+                face.shape, merge(layers)[0], np.maximum(*(x.face.visibility for x in parts))
+            )
+        photos = () if self.scanned and not self.scanned.textured else self.photos
+        better = Person.of(face, engine, photos, size=(self.scanned or person).size)
+        if better.defect:
+            raise InputError(f"with this scan, the face would be {better.defect}")
+        earlier = person.embeddings
+        joined = {name: _joined(earlier.get(name), x) for name, x in better.embeddings.items()}
+        return replace(
+            better,
+            embeddings={**earlier, **joined},
+            sides=np.concatenate([x.sides for x in parts]),
+            first=person.first or (person if person.textured else None),
+        )
+
+    def _seen(self, person: Person) -> "_Part | None":
+        """The face in those photos that are from a side which the record has seen little of."""
+        known = _sides(person) if person.textured else person.sides
+        fresh = [
+            x for x in self.photos if (known @ x.to_camera > _SAME_SIDE).sum() < _PHOTOS_A_SIDE
+        ]
+        if not fresh:
+            return None
+        shots = [Shot.of(each.photo.pixels, each.found) for each in fresh]
+        is_from_photos = person.size == "assumed" and len(person.sides) > 0
+        face, _ = fit_photos(shots, person.face) if is_from_photos else paint(person.face, shots)
+        return _Part(face, floats([each.to_camera for each in fresh]))
+
+    def _drawn(self, first: Person, engine: Engine) -> tuple[Probe, Person]:
+        """A picture of one of the two faces, and the other, which it must match."""
+        assert self.scanned
+        shown, known = (self.scanned, first) if self.scanned.textured else (first, self.scanned)
+        if not shown.textured:
+            raise InputError("A bare shape adds nothing to another. Give ", Option("replace"), ".")
+        pixels = to_integers(render(shown.face, _DRAWN_VIEW, (_DRAWN_SIDE, _DRAWN_SIDE)))
+        try:
+            return acquire(replace(read_photo(pixels), name="the scan"), engine), known
+        except NotAcquiredError as error:
+            raise InputError(error.message) from error
+
+
+class _Part(NamedTuple):
+    """A face, and the (P, 3) sides from which its texture was seen."""
+
+    face: Face
+    sides: Array
+
+    @property
+    def textured(self) -> bool:
+        return self.face.texture is not None
+
+    def layer(self) -> Lifted:
+        facing = (self.face.surface.normals(TEXTURE_SIZE) @ self.sides.T).max(2)
+        return Lifted(
+            self.face.colours(), floats(facing.clip(_LEAST_FACING) * self.face.visibility)
+        )
+
+
+def _matches(probe: Probe, known: Person, subject: str, judge: Judge) -> bool:
+    try:
+        result = judge.verify(subject, judge.pair(probe, known), DEFAULT_FMR)
+    except NotAcquiredError as error:
+        raise InputError(error.message) from error
+    if result.score is None or result.threshold is None:
+        raise InputError(
+            f"Cannot tell whether {probe.photo.name} shows {subject!r}: {result.reason}."
+        )
+    if result and (known.sides @ probe.to_camera > _SAME_SIDE).any():
+        tail = judge.tails[judge.scale(textured=True)]
+        return result.score >= tail.threshold(_SAME_SIDE_FMR)
+    return bool(result)
 
 
 def _without(person: Person, judge: Judge) -> Judge:
+    """The cohort would take the improved person for someone other than their first enrolment."""
+
     @cache
     def cohort(textured: bool) -> Cohort:
         whole = judge.cohort(textured)
@@ -90,30 +181,18 @@ def _without(person: Person, judge: Judge) -> Judge:
     return replace(judge, cohort=cohort)
 
 
-def _layers(person: Person, shape: Array) -> list[Lifted]:
-    face = person.face
-    if face.texture is None:
-        return []
-    facing = np.maximum(face.surface.normals(TEXTURE_SIZE)[..., 2], 0.4)
-    return [Lifted(face.texture, floats(facing * face.visibility))]
+def _sides(person: Person) -> Array:
+    return person.sides if len(person.sides) else _FROM_THE_FRONT
 
 
-def _joined(parts: list[Embeddings], new: Embeddings) -> Embeddings:
-    if not (parts := [each for each in parts if len(each.photos)]):
-        return new
-    photos = np.concatenate([each.photos for each in parts])
-    blurred = np.concatenate([each.blurred for each in parts if len(each.blurred)] or [new.blurred])
-    return Embeddings(photos, new.renders, blurred)
+def _joined(earlier: Embeddings | None, new: Embeddings) -> Embeddings:
+    """The vectors of all the photos, with the renders of the improved face."""
+    parts = [each for each in (earlier, new) if each and len(each.photos)] or [new]
+    blurred = [each.blurred for each in parts if len(each.blurred)] or [new.blurred]
+    return Embeddings(_capped(*(each.photos for each in parts)), new.renders, _capped(*blurred))
 
 
-def _usable_probes(photos: Sequence[PhotoLike], engine: Engine, face: int | None) -> list[Probe]:
-    if len(photos) > MOST_PHOTOS:
-        raise InputError(f"enrol from 1 to {MOST_PHOTOS} photos, not {len(photos)}")
-    try:
-        probes = [acquire(photo, engine, face=face) for photo in photos]
-    except NotAcquiredError as error:
-        raise InputError(error.message) from error
-    for probe in probes:
-        if defect := Quality.of(probe.photo.pixels, probe.found).defect:
-            raise InputError(f"the face in {probe.photo.name} is {defect}")
-    return probes
+def _capped(*parts: Array) -> Array:
+    """The rows of the earliest and the latest photos, as many as one enrolment may have."""
+    rows, half = np.concatenate(parts), MOST_PHOTOS // 2
+    return np.concatenate([rows[:half], rows[half:][-half:]])

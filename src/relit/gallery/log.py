@@ -185,26 +185,25 @@ class Log:
 
     def _move_waiting(self) -> None:
         """The file goes only once a second look, under the lock, finds it all committed."""
-        is_moved = False
-        while not is_moved:
+        for _ in range(2):
             with self._database.transaction(write=True, patient=False) as connection:
                 rows = [sealed for sealed, _ in self._genuine(self._spool.take())]
-                if is_moved := not insert_rows(connection, rows):
+                if not insert_rows(connection, rows):
                     self._spool.drop_taken()
+                    return
 
     def _erase_old(self) -> None:
         """Only what was also old a day ago, so that one run with a wrong clock loses nothing."""
         now = time.time()
-        with self._database.transaction() as connection:
-            seen = self._database.settings.get("log_sighting")
-        if seen and now - SECOND_LOOK_SECONDS < seen <= now:
-            return
-        if not next(self._stored(0, self._horizon(now), 1), None):
-            return
-        end = self._horizon(seen) if seen and seen < now else 0
-        with self._database.transaction(write=True, patient=False) as connection:
-            connection.execute("DELETE FROM log WHERE time < ?", [end])
-            self._database.change_settings(connection, log_sighting=now)
+        with self._database.transaction():
+            seen = self._database.settings.get("log_sighting") or 0
+            has_old = any(self._stored(0, self._horizon(now), 1))
+        # A sighting that lies in the future was made by a wrong clock.
+        if seen > now or (has_old and seen <= now - SECOND_LOOK_SECONDS):
+            with self._database.transaction(write=True, patient=False) as connection:
+                if seen <= now:
+                    connection.execute("DELETE FROM log WHERE time < ?", [self._horizon(seen)])
+                self._database.change_settings(connection, log_sighting=now if has_old else None)
 
     def _horizon(self, seconds: float) -> int:
         return int((seconds - self.days * 86_400) * 1e9)

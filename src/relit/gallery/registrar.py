@@ -1,9 +1,13 @@
 """Putting a new or an improved person into the gallery, unless their face is someone else's."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 
 from relit.errors import Option
-from relit.gallery.entries import DuplicateFaceError, Entry, Terms
+from relit.gallery.entries import DuplicateFaceError, Entry, Terms, UnknownSubjectError
 from relit.gallery.improvement import Addition
 from relit.gallery.roster import Roster
 from relit.gallery.shortlist import Shortlist
@@ -13,8 +17,10 @@ from relit.matching.decisions.judge import Judge
 from relit.matching.engine import signatures
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.person import Person
+from relit.matching.engine.probe import Probe
 from relit.matching.thresholds import rate_per_comparison
 
+_RIVALS = 3
 _NEWCOMERS_REFUSED = 3e-4
 """The share of new people who may be taken for someone enrolled, whatever the gallery's size."""
 _ONLY_TWINS_ABOVE = 0.85
@@ -41,9 +47,18 @@ class Registrar:
         """Of two improvements at once, the slower builds on the other."""
         earlier = self._store.card(subject)
         addition = Addition.of(sources, self._engine)
+
+        def rivals(probe: Probe) -> Iterator[tuple[str, Person]]:
+            for card in [] if allow_duplicate else self._shortlist.search(probe, _RIVALS)[0]:
+                with suppress(UnknownSubjectError):  # Removed this moment.
+                    if card.entry.subject != subject:
+                        yield card.entry.subject, self._roster.of(card)
+
         while True:
-            person = addition.added_to(self._roster.of(earlier), subject, judge)
-            entry = terms.entry(subject, textured=person.textured, earlier=earlier.entry)
+            known = self._roster.of(earlier)
+            addition.check_shows(subject, known, judge, rivals)
+            person = addition.added_to(known, self._engine)
+            entry = replace(terms.applied_to(earlier.entry), textured=True)
             card = self._card(entry, person, allow_duplicate)
             if self._store.improve(earlier, card, person.to_bytes(), self._engine.models):
                 return entry

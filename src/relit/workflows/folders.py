@@ -16,8 +16,8 @@ from relit.matching.attempts.footage import _FRAME_SUFFIX
 
 # What systems, archivers, network drives and photo programs leave in folders unasked.
 _LITTER = re.compile(
-    r"(?is)[.$@~].*|(eh)?thumbs\.db|desktop\.ini|picasa\.ini|icon\r|__MACOSX|#recycle|lost\+found"
-    r"|System Volume Information|.*(\.aae|\.xmp|\.thm|:Zone\.Identifier)"
+    r"(?is)(\.|~\$).*|(eh)?thumbs\.db|desktop\.ini|picasa\.ini|icon\r|__MACOSX|@eaDir|#recycle"
+    r"|\$RECYCLE\.BIN|System Volume Information|lost\+found|.*(\.aae|\.xmp|\.thm|:Zone\.Identifier)"
 )
 # By name as well as by content, so that a damaged video is refused and not passed over.
 _VIDEO_SUFFIX = re.compile(r"(?i)\.(mp4|m4v|mov|3gp|mkv|webm|avi|mpe?g|mts)")

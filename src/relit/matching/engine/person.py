@@ -67,14 +67,16 @@ class Person:
     """A face in its stored form, and its embeddings by each model's identity.
 
     `defect` says why the face is no safe record, and is empty if it is safe. It is None until the
-    face has been judged. `size` says whether a scan measured the face. Someone who was improved
-    has their `first` enrolment too, which all that is added must match.
+    face has been judged. `size` says whether a scan measured the face. `sides` are the (P, 3)
+    directions from which photos gave the texture, where known. Someone who was improved has their
+    `first` enrolment too, which all that is added must match.
     """
 
     packed: Mapping[str, Array]
     embeddings: Mapping[str, Embeddings] = field(default_factory=dict)
     defect: str | None = None
     size: Size = "unknown"
+    sides: Array = field(default_factory=lambda: np.empty((0, 3), np.float32))
     first: "Person | None" = None
 
     @classmethod
@@ -85,7 +87,12 @@ class Person:
 
         The `photos` that gave its texture must have been judged already.
         """
-        person = cls(_packed(face), defect="" if photos else None, size=size)
+        person = cls(
+            _packed(face),
+            defect="" if photos else None,
+            size=size,
+            sides=floats([each.to_camera for each in photos]).reshape(-1, 3),
+        )
         return person.completed(engine.embedders, photos)
 
     def completed(
@@ -135,7 +142,7 @@ class Person:
 
     def to_bytes(self) -> bytes:
         """A NumPy archive with no pickle in it."""
-        arrays = {**self.packed, "size": np.array(self.size)}
+        arrays = {**self.packed, "size": np.array(self.size), "sides": self.sides}
         if self.first:
             arrays["first"] = np.frombuffer(self.first.to_bytes(), np.uint8)
         if self.defect is not None:
@@ -162,7 +169,8 @@ class Person:
         defect = str(arrays.pop("defect")) if "defect" in arrays else None
         size = cast(Size, str(arrays.pop("size", "unknown")))
         first = cls.from_bytes(arrays.pop("first").tobytes()) if "first" in arrays else None
-        return cls(arrays, embeddings, defect, size, first)
+        sides = arrays.pop("sides", np.empty((0, 3), np.float32))
+        return cls(arrays, embeddings, defect, size, sides, first)
 
 
 def _no_profiles(photos: Array, renders: Array) -> Array:
