@@ -1,6 +1,7 @@
 """From a scan, an RGB-D frame or photos to a person. Nothing here touches the store."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def person_from_photos(
 
 
 def _shots(probes: Sequence[Probe]) -> list[Shot]:
-    return [Shot.of(probe.photo.pixels, probe.found) for probe in probes]
+    return [each.once(Shot, partial(Shot.of, each.photo.pixels, each.found)) for each in probes]
 
 
 def usable_probes(
@@ -102,12 +103,19 @@ def _one_person(
         raise InputError(
             f"the face in {first.photo.name} is turned too far; add a photo from the front"
         )
+    # Without an embedding, one photo says too little of how a face looks from elsewhere.
+    others = [x for x in others if engine.embedders or first.to_camera @ x.to_camera > _SAME_SIDE]
     if others:
         person = Person.of(fit_photos(_shots([first]))[0], engine, [first])
-        for other in others:
-            # Without an embedding, one photo says too little of how a face looks from elsewhere.
-            if engine.embedders or first.to_camera @ other.to_camera > _SAME_SIDE:
-                _check_same(person, first.photo.name, other)
+        facing = [each for each in others if each.situation != "turned"]
+        for other in facing:
+            _check_same(person, first.photo.name, other)
+        if 0 < len(facing) < len(others):
+            # A profile shows a cheek that the first photo does not.
+            known = [first, *facing]
+            person = Person.of(paint(person.face, _shots(known))[0], engine, known)
+        for other in others[len(facing) :]:
+            _check_same(person, first.photo.name, other)
     return probes
 
 
