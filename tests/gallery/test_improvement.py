@@ -61,6 +61,7 @@ def test_a_refused_addition_changes_nothing(cli, gallery, portraits, people):
         ([blurred], {}, "blurred"),
         ([np.zeros((99, 99, 3), np.uint8)], {}, "no face"),
         ([people["eileen"].face.to_scan()], {}, "does not seem"),
+        ([people["grace"].bare().face.to_scan()], {}, "with a photo"),
         ([], {}, "photos"),
         ([portraits["grace"]], {"replace": True}, "not both"),
         ([portraits["grace"]], {"shape_only": True}, "belongs to a scan"),
@@ -70,6 +71,12 @@ def test_a_refused_addition_changes_nothing(cli, gallery, portraits, people):
     with pytest.raises(UnknownSubjectError):
         gallery.enroll("nobody", portraits["grace"], add=True)
     assert gallery.path.read_bytes() == before
+
+
+def test_nothing_is_added_to_a_bare_shape(gallery, people, portraits):
+    gallery.add("bare", people["grace"].bare())
+    with pytest.raises(InputError, match="--replace"):
+        gallery.enroll("bare", portraits["grace"], add=True)
 
 
 def test_small_steps_do_not_lead_to_another_person(gallery, people, portraits):

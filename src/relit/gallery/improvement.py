@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from relit.arrays import Array, floats
-from relit.errors import InputError, NotAcquiredError, Option
+from relit.errors import InputError, Option
 from relit.gallery.enrolment import MOST_PHOTOS, usable_probes
 from relit.gallery.sources import Sources
 from relit.io.colour import to_integers
@@ -38,7 +38,7 @@ _DRAWN_VIEW = View(Pose.looking(_DRAWN_SIDE, side_mm=300))
 _FROM_THE_FRONT = floats([[0, 0, 1]])
 # More photos from one side would only wear the texture away from the first enrolment's.
 _PHOTOS_A_SIDE, _SAME_SIDE = 2, np.cos(np.radians(15))
-# From a side that the first photos saw, a true photo scores far higher, so more can be asked.
+# From a side that the first photos saw, embeddings score a true photo far higher than this.
 _SAME_SIDE_FMR = 1e-4
 # The cosine to the camera from which `merge` counts a texel as wholly seen.
 _LEAST_FACING = 0.4
@@ -65,18 +65,23 @@ class Addition:
 
     def check_shows(self, subject: str, person: Person, judge: Judge, rivals: Rivals) -> None:
         """Each part must pass as the person would at a door, and be nobody else's more."""
+        if not person.textured:
+            raise InputError(
+                f"{subject!r} is a bare shape, which cannot tell whose these files are. Enrol them "
+                "anew from their scan and photos, with ",
+                Option("replace"),
+                ".",
+            )
         first = (person.first or person).completed(judge.engine.embedders)
         alone = _without(person, judge)
-        for probe, known in [(x, first) for x in self.photos] or [self._drawn(first, judge.engine)]:
-            if not _matches(probe, known, subject, alone):
+        for probe in self.photos or [self._drawn(judge.engine)]:
+            if not _matches(probe, first, subject, alone):
                 raise InputError(
                     f"{probe.photo.name} does not seem to show {subject!r} as they were first "
                     "enrolled. If it does, enrol them anew with ",
                     Option("replace"),
-                    ".",
+                    "." if judge.engine.embedders else ". Without the embeddings, few photos pass.",
                 )
-            if not (known is first and first.textured):
-                continue
             own = judge.pair(probe, person).score
             for other, rival in rivals(probe):
                 if rival.textured and judge.pair(probe, rival).score > own:
@@ -88,33 +93,22 @@ class Addition:
                     )
 
     def added_to(self, person: Person, engine: Engine) -> Person:
-        """A scan gives the shape. Each texel comes from the old or the new, whichever faced it."""
+        """A scan gives the shape, and every photo its embeddings."""
         old = _Part(person.face, _sides(person))
         new = _Part(self.scanned.face, _sides(self.scanned)) if self.scanned else self._seen(person)
-        parts = [each for each in (old, new) if each and each.textured]
-        face = replace(parts[0].face, shape=(new or old).face.shape)
-        if parts[1:]:
-            # The first layer sets the exposure, so it is the most frontal, as at enrolment.
-            layers = [x.layer() for x in sorted(parts, key=lambda x: -x.sides[:, 2].max())]
-            face = Face(
-                face.shape, merge(layers)[0], np.maximum(*(x.face.visibility for x in parts))
-            )
+        face, sides = old.merged(new) if new else old
         photos = () if self.scanned and not self.scanned.textured else self.photos
         better = Person.of(face, engine, photos, size=(self.scanned or person).size)
         if better.defect:
             raise InputError(f"with this scan, the face would be {better.defect}")
         earlier = person.embeddings
         joined = {name: _joined(earlier.get(name), x) for name, x in better.embeddings.items()}
-        return replace(
-            better,
-            embeddings={**earlier, **joined},
-            sides=np.concatenate([x.sides for x in parts]),
-            first=person.first or (person if person.textured else None),
-        )
+        embeddings = {**earlier, **joined}
+        return replace(better, embeddings=embeddings, sides=sides, first=person.first or person)
 
     def _seen(self, person: Person) -> "_Part | None":
         """The face in those photos that are from a side which the record has seen little of."""
-        known = _sides(person) if person.textured else person.sides
+        known = _sides(person)
         fresh = [
             x for x in self.photos if (known @ x.to_camera > _SAME_SIDE).sum() < _PHOTOS_A_SIDE
         ]
@@ -125,17 +119,12 @@ class Addition:
         face, _ = fit_photos(shots, person.face) if is_from_photos else paint(person.face, shots)
         return _Part(face, floats([each.to_camera for each in fresh]))
 
-    def _drawn(self, first: Person, engine: Engine) -> tuple[Probe, Person]:
-        """A picture of one of the two faces, and the other, which it must match."""
-        assert self.scanned
-        shown, known = (self.scanned, first) if self.scanned.textured else (first, self.scanned)
-        if not shown.textured:
-            raise InputError("A bare shape adds nothing to another. Give ", Option("replace"), ".")
-        pixels = to_integers(render(shown.face, _DRAWN_VIEW, (_DRAWN_SIDE, _DRAWN_SIDE)))
-        try:
-            return acquire(replace(read_photo(pixels), name="the scan"), engine), known
-        except NotAcquiredError as error:
-            raise InputError(error.message) from error
+    def _drawn(self, engine: Engine) -> Probe:
+        """The scan as a photo."""
+        if not (self.scanned and self.scanned.textured):
+            raise InputError("A bare shape cannot show whose it is. Add it with a photo of them.")
+        pixels = to_integers(render(self.scanned.face, _DRAWN_VIEW, (_DRAWN_SIDE, _DRAWN_SIDE)))
+        return acquire(replace(read_photo(pixels), name="the scan"), engine)
 
 
 class _Part(NamedTuple):
@@ -144,27 +133,29 @@ class _Part(NamedTuple):
     face: Face
     sides: Array
 
-    @property
-    def textured(self) -> bool:
-        return self.face.texture is not None
+    def merged(self, new: "_Part") -> "_Part":
+        """The new shape, with each texel from whichever of the two faced it."""
+        if new.face.texture is None:
+            return _Part(replace(self.face, shape=new.face.shape), self.sides)
+        # The first layer sets the exposure, so it is the most frontal, as at enrolment.
+        parts = sorted((self, new), key=lambda part: -part.sides[:, 2].max())
+        texture, _ = merge([part._layer() for part in parts])
+        seen = np.maximum(self.face.visibility, new.face.visibility)
+        return _Part(Face(new.face.shape, texture, seen), np.concatenate([self.sides, new.sides]))
 
-    def layer(self) -> Lifted:
+    def _layer(self) -> Lifted:
         facing = (self.face.surface.normals(TEXTURE_SIZE) @ self.sides.T).max(2)
-        return Lifted(
-            self.face.colours(), floats(facing.clip(_LEAST_FACING) * self.face.visibility)
-        )
+        seen = facing.clip(_LEAST_FACING) * self.face.visibility
+        return Lifted(self.face.colours(), floats(seen))
 
 
 def _matches(probe: Probe, known: Person, subject: str, judge: Judge) -> bool:
-    try:
-        result = judge.verify(subject, judge.pair(probe, known), DEFAULT_FMR)
-    except NotAcquiredError as error:
-        raise InputError(error.message) from error
+    result = judge.verify(subject, judge.pair(probe, known), DEFAULT_FMR)
     if result.score is None or result.threshold is None:
         raise InputError(
             f"Cannot tell whether {probe.photo.name} shows {subject!r}: {result.reason}."
         )
-    if result and (known.sides @ probe.to_camera > _SAME_SIDE).any():
+    if result and judge.engine.embedders and (known.sides @ probe.to_camera > _SAME_SIDE).any():
         tail = judge.tails[judge.scale(textured=True)]
         return result.score >= tail.threshold(_SAME_SIDE_FMR)
     return bool(result)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
-from relit.errors import Option
+from relit.errors import InputError, NotAcquiredError, Option
 from relit.gallery.entries import DuplicateFaceError, Entry, Terms, UnknownSubjectError
 from relit.gallery.improvement import Addition
 from relit.gallery.roster import Roster
@@ -56,9 +55,12 @@ class Registrar:
 
         while True:
             known = self._roster.of(earlier)
-            addition.check_shows(subject, known, judge, rivals)
+            try:
+                addition.check_shows(subject, known, judge, rivals)
+            except NotAcquiredError as error:
+                raise InputError(error.message) from error
             person = addition.added_to(known, self._engine)
-            entry = replace(terms.applied_to(earlier.entry), textured=True)
+            entry = terms.applied_to(earlier.entry)
             card = self._card(entry, person, allow_duplicate)
             if self._store.improve(earlier, card, person.to_bytes(), self._engine.models):
                 return entry
