@@ -73,21 +73,21 @@ def build(path: Path) -> list[Trial]:
 
 
 def turning_head(path: Path, subject: str) -> bytes:
-    """300 frames, in which the head turns 25 degrees to each side."""
-    face, frame = opened(path).person(subject).face, np.full((720, 1280, 3), 110, np.uint8)
-    random = np.random.default_rng(0)
+    """300 noisy frames at 4 Mbit/s, in which the head turns 25 degrees to each side."""
+    face = opened(path).person(subject).face
+    noises = cycle(np.random.default_rng(0).normal(0, 0.015, (7, 720, 1280, 1)).astype(np.float32))
 
     @cache
     def drawn(yaw: int) -> np.ndarray:
         view = View(Pose.looking(480, yaw=yaw, side_mm=300))
-        return render(face, view, (480, 480), backdrop=110 / 255)
+        head = render(face, view, (480, 480), backdrop=0.4)
+        return np.pad(head, [(120, 120), (400, 400), (0, 0)], constant_values=0.4)
 
     with av.open(file := BytesIO(), "w", "mp4") as container:
-        stream = container.add_stream("h264", 30, {"preset": "veryfast"}, width=1280, height=720)
+        options = {"preset": "veryfast", "b": "4M"}
+        stream = container.add_stream("h264", 30, options, width=1280, height=720)
         for yaw in np.rint(25 * np.sin(np.linspace(0, 2 * np.pi, 300))).astype(int):
-            frame[120:600, 400:880] = to_integers(
-                drawn(yaw) + random.normal(0, 0.01, (480, 480, 1))
-            )
+            frame = to_integers(drawn(yaw) + next(noises))
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode(None))
     return file.getvalue()
@@ -109,16 +109,16 @@ def time_clip(
 
 
 def repeat(score: Callable[[Trial], float | None], trials: list[Trial], seconds: float) -> Tally:
+    """In whole rounds, since a hard photo costs several times what a clear one does."""
     tally, start, processor = Tally(), time.perf_counter(), time.thread_time()
-    for trial in cycle(trials):
-        sent = time.perf_counter()
-        try:
-            tally.different += score(trial) != trial.score
-            tally.latencies.append(time.perf_counter() - sent)
-        except OSError:
-            tally.errors += 1
-        if (elapsed := time.perf_counter() - start) >= seconds:
-            break
+    while (elapsed := time.perf_counter() - start) < seconds:
+        for trial in trials:
+            sent = time.perf_counter()
+            try:
+                tally.different += score(trial) != trial.score
+                tally.latencies.append(time.perf_counter() - sent)
+            except OSError:
+                tally.errors += 1
     tally.seconds, tally.processor = elapsed, time.thread_time() - processor
     return tally
 
@@ -178,7 +178,7 @@ def processor_seconds(processes: list[psutil.Process]) -> np.ndarray:
 
 
 def rate(tallies: list[Tally]) -> float:
-    return sum(len(each.latencies) / each.seconds for each in tallies)
+    return count(tallies) / max(each.seconds for each in tallies)
 
 
 def count(tallies: list[Tally]) -> int:
@@ -213,7 +213,7 @@ def main() -> None:
             )
             client = partial(over_http, port, token, trials)
             baseline(1)
-            list(threads.map(client, [2] * options.clients))
+            list(threads.map(client, [1] * 2 * options.jobs))
             before = baseline(options.seconds / 4)
             spent, memory = processor_seconds(service), []
             running = [threads.submit(client, options.seconds) for _ in range(options.clients)]
@@ -236,7 +236,8 @@ def report(before: list[Tally], served: list[Tally], after: list[Tally], spent: 
     front, workers, sending = 1000 * np.array([spent[0], spent[1:].sum(), clients]) / count(served)
     waits = 1000 * np.percentile(np.concatenate([each.latencies for each in served]), [50, 99])
     print(f"in process: {rate(before):.1f}/s before, {rate(after):.1f}/s after")
-    print(f"over HTTP: {rate(served):.1f}/s, {2 * rate(served) / rate(before + after):.0%} of that")
+    share = 2 * rate(served) / (rate(before) + rate(after))
+    print(f"over HTTP: {rate(served):.1f}/s, {share:.0%} of that")
     print(f"  latency: median {waits[0]:.0f} ms, 99th percentile {waits[1]:.0f} ms")
     print(f"processor time in process: {direct:.1f} ms a request")
     print(f"  over HTTP: {workers:.1f} in workers, {front:.1f} in front, {sending:.1f} in clients")

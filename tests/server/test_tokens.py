@@ -73,7 +73,7 @@ def test_a_token_file_that_is_replaced_counts_at_once(gallery, caplog):
     assert files.find(new) is None and files.find("") is None
 
 
-def test_a_named_token_works_from_its_making_until_it_is_revoked(service, send):
+def test_a_named_token_works_from_its_making_until_it_is_revoked(service):
     form = {"name": "lobby/1", "rights": ["identify", "verify"]}
     made = service.admin.post("/v1/tokens", data=form)
     assert made.status_code == 201
@@ -87,6 +87,19 @@ def test_a_named_token_works_from_its_making_until_it_is_revoked(service, send):
     assert service.stranger.get("/v1/me", headers=headers).status_code == 401
     again = service.admin.delete("/v1/tokens", params={"name": "lobby/1"})
     assert again.json()["error"] == "unknown_token"
+
+
+def test_an_upload_in_progress_does_not_outlast_its_token(service):
+    def body():
+        scrapes = (service.admin.get("/metrics").text for _ in range(1000))
+        assert any("relit_requests_in_hand 1.0" in each for each in scrapes)
+        service.gallery.tokens.revoke("leaving")
+        yield b"name=successor&rights=administer"
+
+    headers = service.named("leaving", "administer")
+    headers["Content-Type"] = "application/x-www-form-urlencoded"
+    assert service.stranger.post("/v1/tokens", content=body(), headers=headers).status_code == 401
+    assert not service.gallery.tokens.list()
 
 
 def test_the_token_files_know_themselves(service):

@@ -61,7 +61,7 @@ async def _call(request: Request) -> Call:
     """Refuse what FastAPI would pass over in silence, such as the first of two `subject`s."""
     body, query = request.scope["route"].body_field, request.query_params
     fields = body.field_info.annotation.model_fields if body else {}
-    if body and "json" in request.headers.get("content-type", ""):
+    if body and request.headers.get("content-type", "").startswith("application/json"):
         raise Refusal("bad_request", "Send the fields as multipart/form-data, not as JSON.")
     if misplaced := fields.keys() & query.keys():
         raise Refusal("bad_input", Option(min(misplaced)), " belongs in the form, not the query.")
@@ -69,6 +69,8 @@ async def _call(request: Request) -> Call:
     for name, count in Counter(x for x, _ in (*form.multi_items(), *query.multi_items())).items():
         if count > 1 and not (name in fields and get_origin(fields[name].annotation) is list):
             raise Refusal("bad_input", Option(name), f" was sent {count} times. Send it once.")
+    if body:  # A slow upload must not outlast its token.
+        request.app.state.admission.token(request)
     request.state.uploads = Uploads(form)
     return Call(request)
 

@@ -59,7 +59,7 @@ async def add_token(call: Admitted, form: Annotated[forms.TokenForm, File()]) ->
 
 @admin.delete("/tokens", status_code=204, openapi_extra=failing("unknown_token"))
 async def revoke_token(call: Admitted, name: Annotated[forms.TokenName, Query()]) -> None:
-    """Revoke a named token, from its next request on."""
+    """Revoke a named token at once."""
     await call.at_once(call.gallery.tokens.revoke, name)
 
 
