@@ -119,7 +119,7 @@ def video(gallery: Gallery, subject: str, *, turn: float, light: float, seconds:
     grain = random.normal(0, 4, (784, 1344, 1)).astype(np.float32)
     with av.open(file := BytesIO(), "w", "mp4") as container:
         stream = container.add_stream("libx264", 30, {"preset": "veryfast", "b": "4M"})
-        stream.width, stream.height = 1280, 720
+        stream.codec_context.width, stream.codec_context.height = 1280, 720
         for index in range(30 * seconds):
             scene, (down, across) = wall.copy(), random.integers(64, size=2)
             if light:

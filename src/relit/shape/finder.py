@@ -24,6 +24,8 @@ _SURE_LOGIT, _LEAST_LOGIT, _HOPELESS_LOGIT = 7.0, 4.0, -4.0
 _SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 4.5
 _CLEAR_ERROR_MM, _CLEARER_RATIO = 1.6, 0.75
 _SMALLEST_SIDE, _SMALLEST_TILE = 16, 700
+_DETECTED_FROM_SHARE = 0.088
+"""The detector finds a face whose window is this much of the side of its view."""
 _NARROWEST_PHOTO = 12
 _MOST_PROPOSALS = 32
 _SAME_FACE_DISTANCE = 0.35
@@ -110,10 +112,11 @@ def find_faces(
             if sure and proposal.confidence < _SURE_PROPOSAL:
                 break
             face = _right_way_up(pixels, follow(pixels, proposal.window))
-            if face and all(face.window.distance(f.window) > _SAME_FACE_DISTANCE for f in sure):
+            if face and _is_new(face.window, sure):
                 agreed = proposal.confidence > _SURE_PROPOSAL and face.logit > _SURE_LOGIT
                 (sure if face.is_sure or agreed else doubtful).append(face)
         if sure:
+            sure += _smaller_faces(pixels, sure) if thorough else []
             return sorted(sure, key=lambda face: face.window.x)
         if _seen_twice(doubtful):
             break
@@ -165,6 +168,27 @@ def steadied(pixels: Array, face: FoundFace, *, passes: int = 4) -> FoundFace:
     landmarks = Landmarks("dense", points, errors * _ERROR_INFLATION)
     view = fit_view(landmarks, layout("dense").mean, face.view, steps=1)
     return FoundFace(landmarks, view, face.logit, float(blur), covered)
+
+
+def _smaller_faces(pixels: Array, known: list[FoundFace]) -> list[FoundFace]:
+    """Look closer, if a face a quarter as wide as the widest would have been too small to see."""
+    height, width = pixels.shape[:2]
+    widest = max(face.window.side for face in known)
+    side = max(widest / 4 / _DETECTED_FROM_SHARE, max(height, width) / 4, _SMALLEST_TILE / 2.5)
+    if side > max(height, width):
+        return []
+    faces = list(known)
+    tiles = _tiles(width, height, side, overlap=0.15)
+    for proposal in distinct([x for tile in tiles for x in _in(pixels, tile)])[:_MOST_PROPOSALS]:
+        if _is_new(proposal.window, faces):
+            face = follow(pixels, proposal.window)
+            if face and face.is_sure and _is_new(face.window, faces):
+                faces.append(face)
+    return faces[len(known) :]
+
+
+def _is_new(window: Window, faces: list[FoundFace]) -> bool:
+    return all(window.distance(face.window) > _SAME_FACE_DISTANCE for face in faces)
 
 
 def _right_way_up(pixels: Array, face: FoundFace | None) -> FoundFace | None:

@@ -14,7 +14,7 @@ from relit.shape.finder import FoundFace
 MOST_SEARCHED = 900
 """Frames after these are not read."""
 _THOROUGH_SEARCHES = 5
-_MOST_CROWDED = 10
+_MOST_CROWDED = 5
 _FARTHEST_MOVE = 0.6
 
 
@@ -76,6 +76,7 @@ class Follower:
         if near and (scene := Scene.of(frame, near=near, thorough=False)).faces:
             return scene
         thorough = self._searches < _THOROUGH_SEARCHES or number.bit_count() == 1
+        thorough |= self._crowded > self._seen  # A quick search might miss one of the faces.
         self._searches += thorough
         return Scene.of(frame, thorough=thorough)
 
