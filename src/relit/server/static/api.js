@@ -1,6 +1,6 @@
 // Calls to the service. The token lasts as long as this tab.
 
-import { sentence } from "./words.js";
+import { named, sentence } from "./words.js";
 
 /** The token's `name`, `rights` and `live`, once it is signed in. */
 export const caller = { rights: [] };
@@ -21,8 +21,9 @@ export async function call(method, path, { query, form, signal } = {}) {
   const body = form && filled(new FormData(), form);
   // A header cannot hold every character, and no token has the others.
   const headers = { Authorization: `Bearer ${token.get().replace(/[^!-~]/g, "?")}` };
-  const response = await fetch(address, { method, headers, body, signal }).catch(() => {
+  const response = await fetch(address, { method, headers, body, signal }).catch(async () => {
     signal?.throwIfAborted();
+    for (const sent of body?.values() ?? []) if (sent instanceof File) await checkUnchanged(sent);
     throw new Error("The service does not answer. Check that it is running, and try again.");
   });
   if (response.ok) return response;
@@ -39,6 +40,16 @@ export const json = async (...request) => (await call(...request)).json();
 /** Resolves to the faces in a photo, from the left. */
 export async function facesIn(photo, signal) {
   return (await json("POST", "inspect", { form: { photo }, signal })).faces;
+}
+
+// A browser will not read a file that was edited or moved after it was chosen.
+function checkUnchanged(file) {
+  return file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(`${named(file.name)} has changed since it was chosen. Choose it again.`);
+    });
 }
 
 function filled(fields, values) {

@@ -51,8 +51,8 @@ async function film(turn, photo, signal) {
   await video.play();
   shutter.hidden = !photo;
   const byHand = new Promise((resolve, reject) => {
-    shutter.onclick = async () =>
-      resolve({ file: await jpegOf(stillOf(video), `Camera photo ${++taken}.jpg`) });
+    shutter.onclick = () =>
+      resolve({ file: jpegOf(stillOf(video), `Camera photo ${++taken}.jpg`) });
     track.onended = () => reject(new Error("The camera has stopped. Check its cable."));
   });
   if (!turn) show({ words: "Look at the camera" });

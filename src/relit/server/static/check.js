@@ -71,8 +71,8 @@ class Check {
     const form = {
       subject,
       face,
-      photo: items.map(({ file }) => file),
-      live: Boolean(items[0].poster),
+      photo: items.flatMap(({ file, frames }) => frames ?? file),
+      live: Boolean(items[0].frames),
     };
     this.status.ask(this.waiting, async (signal) => {
       const result = await json("POST", this.route(), { form, signal }).catch((error) => {

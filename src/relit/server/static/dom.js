@@ -11,6 +11,11 @@ export const button = (label, onclick) => element("button", { type: "button", on
 export const copyOf = (template) =>
   document.importNode(document.getElementById(template).content, true);
 
+export function bytesOf(base64) {
+  const text = atob(base64);
+  return new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+}
+
 /** Show a blob in an <img>, letting go of the last one. Resolves to whether it can be drawn. */
 export function showImage(image, blob) {
   URL.revokeObjectURL(image.src);

@@ -46,8 +46,8 @@ class Desk {
   async #film() {
     const item = await this.picker.capture({ turn: "enrol", photo: true });
     if (!item) return;
-    const kept = this.picker.items.filter((each) => !(each.poster && item.poster));
-    this.picker.set([...kept, { ...item, field: "files", isImage: !item.poster, isSettled: true }]);
+    const kept = this.picker.items.filter((each) => !(each.frames && item.frames));
+    this.picker.set([...kept, { ...item, field: "files", isImage: !item.frames, isSettled: true }]);
     if (item.isWhole === false)
       this.status.say("The turn was not complete. The clip can enrol, but a whole turn is better.");
     (this.form.querySelector("input:invalid") ?? this.form.querySelector(".primary")).focus();
@@ -124,7 +124,10 @@ class Desk {
         "Choose the texture": () => this.picker.input.click(),
         "Use the shape alone": again({ shape_only: true }),
       };
-      return this.status.fail(error, ways);
+      return this.status.fail(
+        "The scan's texture is in an image file that did not come with it.",
+        ways,
+      );
     }
     this.status.fail(error);
     if (error.field === "camera") this.form.elements.camera.focus();
@@ -137,7 +140,7 @@ class Desk {
         if (!face) return tell();
         // The service takes one index for all the files, so among several this one must show one face.
         if (this.picker.items.length === 1) item.face = face.index;
-        else if (face.alone) item.file = await face.alone();
+        else if (face.alone) item.file = face.alone();
         else
           return this.status.fail(
             `Enrol from ${named(item.file.name)} alone, and add the others afterwards.`,

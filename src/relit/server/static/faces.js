@@ -47,10 +47,10 @@ export async function pickBox(still, boxes, mirrored) {
  * Ask which face in a picker's item is meant. Resolves to null, or to its `index` and, for a photo
  * that the browser can draw, to `alone()`, which gives a copy with the other faces covered.
  */
-export async function pickFace({ file, poster, mirrored }, signal) {
-  const still = await stillIn(poster ?? file);
+export async function pickFace({ file, frames, mirrored }, signal) {
+  const still = await stillIn(frames?.[0] ?? file);
   // The service follows a video's face from the first frame on.
-  const searched = still && isVideo(file) ? await jpegOf(still, "first frame.jpg") : file;
+  const searched = frames?.[0] ?? (still && isVideo(file) ? jpegOf(still, file.name) : file);
   const boxes = (await facesIn(searched, signal)).map(({ box }) => box);
   if (boxes.length < 2)
     throw new Error("More than one person comes into view. Try again, one at a time.");

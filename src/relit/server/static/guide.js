@@ -3,17 +3,16 @@
 
 import { facesIn } from "./api.js";
 import { pickBox } from "./faces.js";
-import { jpegOf, stillOf } from "./stills.js";
+import { Reel } from "./reel.js";
+import { stillIn } from "./stills.js";
 import { sentence } from "./words.js";
 
 const AHEAD_DEGREES = 15;
 const TURN_DEGREES = { check: 18, enrol: 24 };
-const BETWEEN_LOOKS_MS = 200;
+const BETWEEN_LOOKS_MS = 250;
 const HOLD_MS = 500;
 const LONGEST_TURN_MS = 10_000;
 const LONGEST_WAIT_MS = 60_000;
-const BITS_A_SECOND = 4_000_000;
-const LOOK_QUALITY = 0.85;
 // As in the service, a face this much wider than the others is the one at the camera.
 const DOMINANT_RATIO = 2;
 // Yaw grows as people turn to their own left.
@@ -25,37 +24,27 @@ const SIDES = [
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /**
- * Resolves to the clip's `file`, its first frame as `poster`, the `face` that the user picked if
- * there were several, and whether the turn `isWhole`. Null means that they picked none.
+ * Resolves to the clip's `frames` and `file`, the `face` that the user picked if there were
+ * several, and whether the turn `isWhole`. Null means that they picked none.
  */
 export async function recordTurn(video, purpose, show, signal) {
-  const watcher = new Watcher(video, signal);
+  const reel = new Reel(video, signal);
+  const watcher = new Watcher(reel, signal);
   const start = await lookAhead(watcher, purpose, show);
   if (!start) return null;
-  const recorder = new MediaRecorder(video.srcObject, { videoBitsPerSecond: BITS_A_SECOND });
-  const recorded = new Promise(
-    (resolve) => (recorder.ondataavailable = ({ data }) => resolve(data)),
-  );
-  recorder.start();
   show({ words: "Look ahead", hint: "Hold still.", states: ["now"] });
   await pause(HOLD_MS);
   const states = ["done"];
   for (const [side, sign] of SIDES) {
     const step = { words: `Turn slowly to your ${side}`, side, states: [...states, "now"] };
     const share = (face) => (sign * (face.pose.yaw - start.face.pose.yaw)) / TURN_DEGREES[purpose];
-    signal.throwIfAborted();
     states.push(
       (await turn(watcher, share, (more) => show({ ...step, ...more }))) ? "done" : "missed",
     );
   }
   show({ words: "Done", states: [...states, "done"], progress: 1 });
   await pause(HOLD_MS);
-  recorder.stop();
-  const clip = await recorded;
-  const file = new File([clip], `Camera clip.${clip.type.includes("mp4") ? "mp4" : "webm"}`, {
-    type: clip.type,
-  });
-  return { file, poster: start.photo, face: start.picked, isWhole: !states.includes("missed") };
+  return { ...reel.since(start.frame), face: start.picked, isWhole: !states.includes("missed") };
 }
 
 async function lookAhead(watcher, purpose, show) {
@@ -89,40 +78,36 @@ async function turn(watcher, share, show) {
 
 /** Keeps to one person's face in the camera's picture. */
 class Watcher {
-  #video;
+  #reel;
   #signal;
   #ready = null;
   #followed = null;
   #wasAsked = false;
 
-  constructor(video, signal) {
-    [this.#video, this.#signal] = [video, signal];
+  constructor(reel, signal) {
+    [this.#reel, this.#signal] = [reel, signal];
   }
 
   async look() {
     await this.#ready;
     this.#signal.throwIfAborted();
     this.#ready = pause(BETWEEN_LOOKS_MS);
-    const still = stillOf(this.#video);
-    const photo = await jpegOf(still, "frame.jpg", LOOK_QUALITY);
-    const faces = await facesIn(photo, this.#signal).catch((error) => {
+    const frame = this.#reel.shoot();
+    const faces = await facesIn(frame, this.#signal).catch((error) => {
       if (error.error !== "busy") throw error;
       return [];
     });
     const face = this.#near(faces) ?? dominant(faces);
     this.#followed = face?.box ?? this.#followed;
     const picked = this.#wasAsked && face && faces.length > 1 ? faces.indexOf(face) : null;
-    return { still, photo, faces, face, picked, isCrowded: !face && faces.length > 1 };
+    return { frame, faces, face, picked, isCrowded: !face && faces.length > 1 };
   }
 
   /** Resolves to whether the user picked a face to follow. */
-  async askWho({ still, faces }) {
-    const index = await pickBox(
-      still,
-      faces.map(({ box }) => box),
-      true,
-    );
-    [this.#followed, this.#wasAsked] = [faces[index]?.box, true];
+  async askWho({ frame, faces }) {
+    const boxes = faces.map(({ box }) => box);
+    const index = await pickBox(await stillIn(frame), boxes, true);
+    [this.#followed, this.#wasAsked] = [boxes[index], true];
     return index !== null;
   }
 

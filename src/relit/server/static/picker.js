@@ -86,9 +86,8 @@ export class Picker {
   #row(item) {
     item.row = copyOf("file").firstElementChild;
     const [image, name, kind, leaveOut] = item.row.querySelectorAll("img, bdi, select, button");
-    const isDrawn =
-      item.poster || item.isImage ? showImage(image, item.poster ?? item.file) : false;
-    Promise.resolve(isDrawn).then((drawn) => image.classList.toggle("drawn", drawn));
+    const picture = item.isImage ? item.file : item.frames?.[0];
+    if (picture) showImage(image, picture).then((drawn) => image.classList.toggle("drawn", drawn));
     name.textContent = item.file.name;
     kind.hidden = kind.disabled = !(this.#options.gathers && item.isImage);
     kind.ariaLabel = `What ${item.file.name} is`;

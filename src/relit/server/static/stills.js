@@ -1,11 +1,17 @@
 // Still pictures of the camera and of files.
 
+import { bytesOf, element } from "./dom.js";
+
 /** A canvas with what a <video> or an <img> shows now. */
-export function stillOf(source) {
-  const canvas = document.createElement("canvas");
-  canvas.width = source.videoWidth ?? source.naturalWidth;
-  canvas.height = source.videoHeight ?? source.naturalHeight;
-  canvas.getContext("2d", { willReadFrequently: true }).drawImage(source, 0, 0);
+export function stillOf(source, longestSide = Infinity) {
+  const size = [
+    source.videoWidth ?? source.naturalWidth,
+    source.videoHeight ?? source.naturalHeight,
+  ];
+  const zoom = Math.min(1, longestSide / Math.max(...size));
+  const [width, height] = size.map((side) => Math.round(side * zoom));
+  const canvas = element("canvas", { width, height });
+  canvas.getContext("2d", { willReadFrequently: true }).drawImage(source, 0, 0, width, height);
   return canvas;
 }
 
@@ -25,7 +31,8 @@ export async function stillIn(file) {
 export const isVideo = (file) =>
   file.type.startsWith("video/") || /\.(mp4|mov|webm|mkv|avi)$/i.test(file.name);
 
-export async function jpegOf(canvas, name, quality = 0.95) {
-  const blob = await new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", quality));
-  return new File([blob], name, { type: blob.type });
+/** At once: `toBlob` waits for the browser to be idle, which can take seconds. */
+export function jpegOf(canvas, name, quality = 0.95) {
+  const [, base64] = canvas.toDataURL("image/jpeg", quality).split(",");
+  return new File([bytesOf(base64)], name, { type: "image/jpeg" });
 }

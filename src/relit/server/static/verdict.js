@@ -1,6 +1,6 @@
 // A decision in plain words, with whatever evidence the token was given.
 
-import { copyOf, element, showImage } from "./dom.js";
+import { bytesOf, copyOf, element, showImage } from "./dom.js";
 import { named, sentence } from "./words.js";
 
 const TITLES = {
@@ -54,9 +54,7 @@ function scoreOf({ score, threshold }) {
 async function picturesOf(pictures) {
   const figures = copyOf("pictures");
   const drawing = [...figures.querySelectorAll("img")].map((image) => {
-    const bytes = Uint8Array.from(atob(pictures[image.dataset.picture]), (letter) =>
-      letter.charCodeAt(0),
-    );
+    const bytes = bytesOf(pictures[image.dataset.picture]);
     return showImage(image, new Blob([bytes], { type: "image/png" }));
   });
   await Promise.all(drawing);
