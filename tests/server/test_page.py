@@ -1,16 +1,30 @@
 """The page in headless Chromium. Screenshots go to the folder that RELIT_SCREENSHOTS names."""
 
-import os
 import re
 import shutil
 from base64 import b64encode
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pytest
+from browsing import (
+    DESKTOP,
+    PHONE,
+    button,
+    choose,
+    drop,
+    face_on,
+    field,
+    go,
+    held,
+    look,
+    shown,
+    skin_share,
+    tab_to,
+    words,
+)
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
@@ -24,8 +38,11 @@ from relit.shape.pose import Pose
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
 NAME = '<img src=x onerror="alert(1)"> Zoë/../李'
-DESKTOP, PHONE = {"width": 1100, "height": 800}, {"width": 360, "height": 640}
 TURN = ["Look ahead", "Turn slowly to your left", "Turn slowly to your right", "Done"]
+HOLD_LONG_TIMERS = """() => {
+    const usual = setTimeout;
+    setTimeout = (run, ms) => (ms > 5000 ? void (window.later = run) : usual(run, ms));
+}"""
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
 PATIENCE_MS = 120_000
@@ -119,98 +136,8 @@ def stage(page, heads):
     return cast
 
 
-def look(page, name):
-    """Nothing may spill sideways, on a desktop or on a phone."""
-    before = page.viewport_size
-    for device, size in (("phone", PHONE), ("desktop", DESKTOP)):
-        page.set_viewport_size(size)
-        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
-        for scheme in ("dark", "light") if (folder := os.environ.get("RELIT_SCREENSHOTS")) else ():
-            page.emulate_media(color_scheme=scheme)
-            is_modal = page.locator("dialog[open]").count()
-            path = Path(folder) / f"{name}-{device}-{scheme}.png"
-            page.screenshot(path=path, full_page=not is_modal)
-    page.set_viewport_size(before)
-
-
-def shown(page, selector):
-    return page.locator(selector).filter(visible=True)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def field(page, label):
-    return page.get_by_label(label).filter(visible=True)
-
-
-def go(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
-
-
-def words(text):
-    """A pattern for text in which each `*` is a mark that sets a name apart."""
-    return re.compile(re.escape(text).replace(r"\*", "[\u2068\u2069]"))
-
-
-def choose(page, files):
-    """`files` maps names to contents."""
-    shown(page, "section input[type=file]").set_input_files(
-        [{"name": name, "mimeType": "", "buffer": content} for name, content in files.items()]
-    )
-    expect(shown(page, ".files")).to_contain_text([*files][-1])
-
-
-def drop(page, paths):
-    files = page.evaluate_handle(
-        """(files) => {
-            const transfer = new DataTransfer();
-            const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
-            for (const [name, text] of files) transfer.items.add(new File([bytes(text)], name));
-            return transfer;
-        }""",
-        [(path.name, b64encode(path.read_bytes()).decode()) for path in paths],
-    )
-    shown(page, ".drop").dispatch_event("drop", {"dataTransfer": files})
-
-
-@contextmanager
-def held(page, method, route, **answer):
-    """Keep a request waiting during the block. Then it goes on, or gets `answer` instead."""
-    waiting, address = [], re.compile(f"/v1/{route}")
-    page.route(address, lambda x: waiting.append(x) if x.request.method == method else x.fallback())
-    yield
-    while not waiting:
-        page.wait_for_timeout(20)
-    (request,) = waiting
-    request.fulfill(**answer) if answer else request.continue_()
-    page.unroute(address)
-
-
-def face_on(page, name):
-    """The canvas's pixels, once it shows this person."""
-    expect(page.locator("#person h2")).to_have_text(name)
-    expect(page.locator("#person")).to_be_visible()
-    expect(page.locator("#person .message")).to_have_count(0)
-    picture = page.locator("#person canvas").screenshot()
-    return np.array(Image.open(BytesIO(picture)).convert("RGB"), int)
-
-
-def skin_share(pixels):
-    return (pixels[..., 0] > pixels[..., 2] + 25).mean()
-
-
 def subjects(service):
     return [entry.subject for entry in service.gallery.list()]
-
-
-def tab_to(page, control):
-    for _ in range(30):
-        page.keyboard.press("Tab")
-        if control.evaluate("(control) => control === document.activeElement"):
-            return
-    pytest.fail(f"The keyboard does not reach {control}")
 
 
 def test_a_guided_turn_enrols_a_person_and_passes_the_live_check(page, visit, stage, service):
@@ -248,12 +175,7 @@ def test_a_door_identifies_the_one_who_is_picked_and_then_forgets(page, visit, s
     expect(page.locator("nav")).to_be_hidden()
     expect(button(page, "Use the camera")).to_be_focused()
     stage("eileen", "grace")
-    page.evaluate(
-        """() => {
-            const usual = setTimeout;
-            setTimeout = (run, ms) => (ms > 5000 ? void (window.later = run) : usual(run, ms));
-        }"""
-    )
+    page.evaluate(HOLD_LONG_TIMERS)
     page.keyboard.press("Enter")
     button(page, "Face 2 from the left").press("Enter")  # The picture is mirrored.
     expect(button(page, "Take a photo")).to_be_hidden()
@@ -263,6 +185,16 @@ def test_a_door_identifies_the_one_who_is_picked_and_then_forgets(page, visit, s
     look(page, "door")
     page.evaluate("later()")
     expect(page.locator(".verdict")).to_have_count(0)
+
+
+def test_a_door_leaves_no_photo_open_to_the_next_person(page, visit, service, photos):
+    visit("identify", service.gallery.tokens.add("lobby", "identify", live=False))
+    page.evaluate(HOLD_LONG_TIMERS)
+    choose(page, {"both.png": photos["both"]})
+    button(page, "Identify").click()
+    expect(page.locator(".boxes button")).to_have_count(2)
+    page.evaluate("later()")
+    expect(shown(page, "dialog, .verdict, .files li")).to_have_count(0)
 
 
 def test_a_photo_does_not_pass_a_door_that_demands_the_live_check(page, visit, service, photos):
@@ -319,6 +251,13 @@ def test_the_face_in_the_box_is_the_one_that_is_checked(page, visit, stage, phot
     expect(shown(page, ".verdict")).to_contain_text(words("This is *grace*"))
     expect(shown(page, ".result td:first-child")).to_contain_text(["grace", "eileen"])
     look(page, "identified")
+
+    go(page, "Verify")
+    field(page, "Who should it be?").fill("grace")
+    choose(page, {"both.png": photos["both"]})
+    button(page, "Verify").click()
+    button(page, "Face 1 from the left").click()
+    expect(shown(page, ".verdict h2")).to_have_text("No match")
 
     # Two people at the camera: the mirrored picture has Grace on its left.
     stage("eileen", "grace")

@@ -8,7 +8,7 @@ import { roster, suggestNames } from "./roster.js";
 import { Status } from "./status.js";
 import { verdictOf } from "./verdict.js";
 
-// At a door, the next person must not find the last one's name or decision.
+// At a door, the next person must not find the last one's name, decision or clip.
 const DOOR_SHOWS_MS = 15_000;
 
 class Check {
@@ -43,10 +43,7 @@ class Check {
         status.fail("Use the camera, or choose a photo first.");
       }
     };
-    section.addEventListener(
-      "enter",
-      () => administers() || (form.elements.subject ?? picker.camera).focus(),
-    );
+    section.addEventListener("enter", () => administers() || this.#awaitNext());
     section.addEventListener("leave", () => picker.set([]));
     roster.addEventListener("change", onChange);
   }
@@ -75,25 +72,19 @@ class Check {
       live: Boolean(items[0].frames),
     };
     this.status.ask(this.waiting, async (signal) => {
-      const result = await json("POST", this.route(), { form, signal }).catch((error) => {
-        if (error.error !== "not_acquired") throw error;
-        return {
-          decision: "not_acquired",
-          reason: error.message,
-          advice: error.advice,
-          faces: error.faces,
-        };
-      });
+      const result = await json("POST", this.route(), { form, signal }).catch(asResult);
       const isCrowded =
-        result.decision === "not_acquired" && result.faces.length > 1 && (face ?? null) === null;
+        (result.needsFace ?? (result.faces.length > 1 && !result.box)) && !Number.isInteger(face);
       const card = await verdictOf(result, subject?.trim(), isCrowded);
       signal.throwIfAborted();
       const ways = card.querySelector(".ways");
-      if (items[0].mirrored && result.decision !== "match")
+      if (items[0].mirrored && result.decision !== "match") {
         ways.append(button("Try again", () => this.#film()));
+      }
       // At a door, picking again would let the next person send the last one's clip.
-      if (result.faces.length > 1 && administers())
+      if (result.faces.length > 1 && administers()) {
         ways.append(button("Pick a face", () => this.#pick(items)));
+      }
       this.result.append(card);
       card.firstChild.scrollIntoView({ block: "nearest" });
       if (!administers()) this.#timer = setTimeout(() => this.#forget(), DOOR_SHOWS_MS);
@@ -102,18 +93,28 @@ class Check {
   }
 
   #pick(items) {
-    clearTimeout(this.#timer);
     this.status.ask("Finding the faces…", async (signal) => {
       const face = await pickFace(items[0], signal);
       if (face) this.#decide(items, face.index);
-      else if (!administers()) this.#forget();
     });
   }
 
   #forget() {
     this.form.reset();
     this.picker.set([]);
+    this.#awaitNext();
   }
+
+  #awaitNext() {
+    (this.form.elements.subject ?? this.picker.camera).focus();
+  }
+}
+
+/** Asked for pictures, the service fails where it would otherwise answer "not_acquired". */
+function asResult(problem) {
+  const { error, message, advice, faces, field } = problem;
+  if (error !== "not_acquired") throw problem;
+  return { decision: error, reason: message, advice, faces, needsFace: field === "face" };
 }
 
 const verifying = new Check(
@@ -124,5 +125,8 @@ const verifying = new Check(
 const claimed = verifying.form.elements.subject;
 suggestNames(claimed);
 verifying.section.addEventListener("subject", ({ detail }) => (claimed.value = detail));
+roster.addEventListener("change", ({ detail: { subject, entry } }) => {
+  if (claimed.value === subject) claimed.value = entry?.subject ?? "";
+});
 
 new Check(document.getElementById("identify"), () => "identify", "Searching for the face…");

@@ -13,7 +13,8 @@ const COVER_MARGIN = 0.15;
  * Resolves to the service's index of the box that the user picks, or to null.
  * What the camera saw is shown `mirrored`, as its preview was.
  */
-export async function pickBox(still, boxes, mirrored) {
+export async function pickBox(still, boxes, mirrored, signal) {
+  signal.throwIfAborted();
   const reach = (axis) => Math.max(...boxes.map((box) => box[axis] + 1.2 * box[axis + 2]));
   const picture = still ?? element("canvas", { width: reach(0), height: reach(1) });
   picture.className = mirrored ? "mirrored" : "";
@@ -38,7 +39,9 @@ export async function pickBox(still, boxes, mirrored) {
   dialog.querySelector("p").textContent = still
     ? ""
     : "This browser cannot draw the file. Its faces lie here.";
+  signal.onabort = () => dialog.close();
   const answer = await answerOf(dialog);
+  signal.onabort = null;
   frame.replaceChildren();
   return answer ? Number(answer) : null;
 }
@@ -54,8 +57,7 @@ export async function pickFace({ file, frames, mirrored }, signal) {
   const boxes = (await facesIn(searched, signal)).map(({ box }) => box);
   if (boxes.length < 2)
     throw new Error("More than one person comes into view. Try again, one at a time.");
-  const index = await pickBox(still, boxes, mirrored);
-  signal.throwIfAborted();
+  const index = await pickBox(still, boxes, mirrored, signal);
   if (index === null) return null;
   const alone = () => {
     const context = Object.assign(still.getContext("2d"), { fillStyle: "grey" });

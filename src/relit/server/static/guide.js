@@ -106,7 +106,7 @@ class Watcher {
   /** Resolves to whether the user picked a face to follow. */
   async askWho({ frame, faces }) {
     const boxes = faces.map(({ box }) => box);
-    const index = await pickBox(await stillIn(frame), boxes, true);
+    const index = await pickBox(await stillIn(frame), boxes, true, this.#signal);
     [this.#followed, this.#wasAsked] = [boxes[index], true];
     return index !== null;
   }

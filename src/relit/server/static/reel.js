@@ -1,5 +1,5 @@
 // The camera's recent frames, as JPEG files.
-// A MediaRecorder that falls behind on a slow machine drops the end of its clip, and with it the turn.
+// On a slow machine a MediaRecorder falls behind and drops most of its clip, and with it the turn.
 
 import { jpegOf, stillOf } from "./stills.js";
 
@@ -29,6 +29,6 @@ export class Reel {
   /** The frames from this one on, and the same as one Motion JPEG `file`. */
   since(first) {
     const frames = this.frames.slice(Math.max(this.frames.indexOf(first), 0));
-    return { frames, file: new File(frames, "Camera clip", { type: "video/x-motion-jpeg" }) };
+    return { frames, file: new File(frames, "Camera clip.mjpeg", { type: "video/x-motion-jpeg" }) };
   }
 }
