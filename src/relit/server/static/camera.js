@@ -20,8 +20,9 @@ let taken = 0;
  * or "check", if a clip is wanted. With `photo`, one photo will do.
  */
 export async function capture({ turn, photo }) {
-  if (!navigator.mediaDevices)
+  if (!navigator.mediaDevices) {
     throw new Error("Browsers allow the camera only on localhost or over HTTPS.");
+  }
   const over = new AbortController();
   dialog.classList.toggle("guided", Boolean(turn));
   shutter.hidden = true;

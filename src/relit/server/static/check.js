@@ -1,4 +1,4 @@
-// Verifying and identifying. A decision never stands beside another name, photo or person than its own.
+// Verifying and identifying. A decision never stands beside another name or photo than its own.
 
 import { administers, caller, json } from "./api.js";
 import { button, refill, valuesOf } from "./dom.js";
@@ -24,15 +24,8 @@ class Check {
       onChange,
       onCamera: () => this.#film(),
     });
-    Object.assign(this, {
-      section,
-      route,
-      waiting,
-      form,
-      status,
-      picker,
-      result: section.querySelector(".result"),
-    });
+    const result = section.querySelector(".result");
+    Object.assign(this, { section, route, waiting, form, status, picker, result });
     form.oninput = onChange;
     form.onsubmit = (event) => {
       event.preventDefault();

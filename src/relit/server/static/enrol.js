@@ -48,8 +48,9 @@ class Desk {
     if (!item) return;
     const kept = this.picker.items.filter((each) => !(each.frames && item.frames));
     this.picker.set([...kept, { ...item, field: "files", isImage: !item.frames, isSettled: true }]);
-    if (item.isWhole === false)
+    if (item.isWhole === false) {
       this.status.say("The turn was not complete. The clip can enrol, but a whole turn is better.");
+    }
     (this.form.querySelector("input:invalid") ?? this.form.querySelector(".primary")).focus();
   }
 
@@ -63,37 +64,29 @@ class Desk {
     const sent = Object.groupBy(items, (item) => item.field);
     const form = {
       ...typed,
-      ...Object.fromEntries(
-        Object.entries(sent).map(([field, its]) => [field, its.map(({ file }) => file)]),
-      ),
+      files: sent.files?.map(({ file }) => file),
+      texture: sent.texture?.map(({ file }) => file),
+      depth: sent.depth?.map(({ file }) => file),
       expires: startOf(typed.expires),
       camera: typed.camera?.trim().replace(/[\s,;]+/g, ","),
       face: items.length === 1 ? items[0].face : null,
       ...choices,
     };
     const name = named(typed.subject.trim());
+    const doing = form.add ? `Adding the files to ${name}` : `Enrolling ${name}`;
+    const news = form.add ? `The files are added to ${name}.` : `${name} is enrolled.`;
     const work = async () => {
       const entry = await json("POST", "subjects", { form });
       roster.update(entry.subject, entry);
-      this.#finish(
-        entry.subject,
-        typed,
-        items,
-        form.add ? `The files are added to ${name}.` : `${name} is enrolled.`,
-      );
+      this.#finish(entry.subject, typed, items, news);
     };
-    this.status.change(
-      form.add ? `Adding the files to ${name}…` : `Enrolling ${name}…`,
-      work,
-      (error) => {
-        const atFault = (error.files ?? []).map(({ field, index }) => sent[field][index]);
-        this.picker.mark(error.field === "texture" && sent.texture ? sent.texture : atFault);
-        this.#tellsOfEarlier = this.#hasMovedOn(typed, items);
-        if (this.#tellsOfEarlier)
-          this.status.fail(`Nothing was stored for ${name}. ${error.message}`);
-        else this.#refuse(error, name, atFault[0] ?? items[0], choices);
-      },
-    );
+    this.status.change(`${doing}…`, work, (error) => {
+      const atFault = (error.files ?? []).map(({ field, index }) => sent[field][index]);
+      this.picker.mark(error.field === "texture" && sent.texture ? sent.texture : atFault);
+      this.#tellsOfEarlier = this.#hasMovedOn(typed, items);
+      if (this.#tellsOfEarlier) this.status.fail(`${doing} failed. ${error.message}`);
+      else this.#refuse(error, name, atFault[0] ?? items[0], choices);
+    });
   }
 
   #hasMovedOn(typed, items) {
@@ -105,7 +98,7 @@ class Desk {
 
   #refuse(error, name, item, choices) {
     const again = (more) => () => this.#send({ ...choices, ...more });
-    if (error.field === "replace") {
+    if (error.error === "already_enrolled" && error.field === "replace") {
       const ways = {
         "Add the files to them": again({ add: true }),
         "Replace their face": again({ replace: true }),
@@ -133,27 +126,26 @@ class Desk {
     if (error.field === "camera") this.form.elements.camera.focus();
   }
 
-  #pick(item, choices) {
-    const ask = () =>
-      this.status.ask("Finding the faces…", async (signal) => {
-        const face = await pickFace(item, signal);
-        if (!face) return tell();
-        // The service takes one index for all the files, so among several this one must show one face.
-        if (this.picker.items.length === 1) item.face = face.index;
-        else if (face.alone) item.file = face.alone();
-        else
-          return this.status.fail(
-            `Enrol from ${named(item.file.name)} alone, and add the others afterwards.`,
-          );
-        this.#send(choices);
-      });
-    const tell = () =>
-      this.status.fail(`${named(item.file.name)} shows several faces.`, { "Pick a face": ask });
-    if (this.section.hidden) tell();
-    else ask();
+  #offerFaces(item, choices) {
+    const ways = { "Pick a face": () => this.#pick(item, choices) };
+    this.status.fail(`${named(item.file.name)} shows several faces.`, ways);
   }
 
-  // What was typed or chosen during the wait stays, since it may be this person's or the next one's.
+  #pick(item, choices) {
+    if (this.section.hidden) return this.#offerFaces(item, choices);
+    this.status.ask("Finding the faces…", async (signal) => {
+      const face = await pickFace(item, signal);
+      if (!face) return this.#offerFaces(item, choices);
+      if (this.picker.items.length === 1) return this.#send({ ...choices, face: face.index });
+      // The service takes one index for all files, so this one must come to show one face.
+      if (!face.alone)
+        throw new Error(`Enrol from ${named(item.file.name)} alone, then add the rest.`);
+      item.file = face.alone();
+      this.#send(choices);
+    });
+  }
+
+  // What was typed or chosen during the wait stays: it may be this person's, or the next one's.
   #finish(subject, typed, items, news) {
     const [now, hasMovedOn] = [valuesOf(this.form), this.#hasMovedOn(typed, items)];
     const isLate = (name) => now[name] !== typed[name];
@@ -180,8 +172,9 @@ class Desk {
   }
 
   #empty(names) {
-    for (const input of this.form.querySelectorAll("label input"))
+    for (const input of this.form.querySelectorAll("label input")) {
       if (names.includes(input.name)) input.value = "";
+    }
   }
 }
 

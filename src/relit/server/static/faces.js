@@ -55,8 +55,9 @@ export async function pickFace({ file, frames, mirrored }, signal) {
   // The service follows a video's face from the first frame on.
   const searched = frames?.[0] ?? (still && isVideo(file) ? jpegOf(still, file.name) : file);
   const boxes = (await facesIn(searched, signal)).map(({ box }) => box);
-  if (boxes.length < 2)
+  if (boxes.length < 2) {
     throw new Error("More than one person comes into view. Try again, one at a time.");
+  }
   const index = await pickBox(still, boxes, mirrored, signal);
   if (index === null) return null;
   const alone = () => {

@@ -20,8 +20,9 @@ export function withoutSideFiles(files) {
 export async function itemOf(file) {
   const bytes = await file.slice(0, HEAD_BYTES).arrayBuffer();
   const head = new TextDecoder("latin1").decode(bytes);
-  if (SCAN.test(file.name))
+  if (SCAN.test(file.name)) {
     return { file, field: "files", lacksTexture: lacksTexture(file.name, head) };
+  }
   if (isVideo(file)) return { file, field: "files" };
   return { file, field: isDepth(file.name, head) ? "depth" : "files", isImage: true };
 }

@@ -24,8 +24,9 @@ function open(section) {
   if (shown) shown.hidden = true;
   shown = section;
   section.hidden = false;
-  for (const link of nav.children)
+  for (const link of nav.children) {
     link.ariaCurrent = link.hash === `#${section.id}` ? "page" : null;
+  }
   const heading = Object.assign(section.querySelector("h2"), { tabIndex: -1 });
   heading.focus();
   scrollTo(0, 0);

@@ -30,8 +30,9 @@ function draw() {
   refill(names, listed.map(row), () => names.querySelector(":checked") ?? search);
   section.querySelector("#count").textContent = roster.size.toLocaleString();
   let note = found.length > MOST_LISTED ? "Type a name to find the others." : "";
-  if (!found.length && roster.isLoaded)
+  if (!found.length && roster.isLoaded) {
     note = roster.size ? "No name has those letters." : "Nobody is enrolled yet.";
+  }
   section.querySelector("#more").textContent = note;
   if (!entry && document.activeElement.closest("#person")) search.focus();
   showPerson(entry);
@@ -68,8 +69,9 @@ section.addEventListener("enter", () => {
 });
 roster.addEventListener("change", ({ detail: { subject, entry } }) => {
   if (subject === chosen) chosen = entry?.subject;
-  if (entry && entry.subject === chosen && !roster.search(search.value).includes(entry))
+  if (entry && entry.subject === chosen && !roster.search(search.value).includes(entry)) {
     search.value = "";
+  }
   if (!section.hidden) draw();
 });
 search.oninput = draw;

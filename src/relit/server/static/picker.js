@@ -77,10 +77,11 @@ export class Picker {
     const read = items.filter(Boolean).slice(0, this.input.multiple ? undefined : 1);
     if (read.length) this.set(this.#options.gathers ? [...this.items, ...read] : read);
     const unread = wanted[items.indexOf(null)];
-    if (unread)
+    if (unread) {
       this.#status.fail(
         `${named(unread.name)} cannot be read. If it is a folder, give the files in it.`,
       );
+    }
   }
 
   #row(item) {

@@ -36,8 +36,9 @@ function row({ name, rights, live, created }) {
 
 async function revoke(name) {
   const who = name === caller.name ? "You are signed in with it, and" : "Whatever uses it";
-  if (!(await agrees(`Revoke ${named(name)}?`, `${who} will be refused from now on.`, "Revoke")))
+  if (!(await agrees(`Revoke ${named(name)}?`, `${who} will be refused from now on.`, "Revoke"))) {
     return;
+  }
   const work = async () => {
     await call("DELETE", "tokens", { query: { name } });
     if (name === caller.name) return location.reload();
@@ -67,8 +68,9 @@ form.onsubmit = (event) => {
     rights: new FormData(form).getAll("rights"),
     live: live.checked,
   };
-  if (!wanted.rights.length)
+  if (!wanted.rights.length) {
     return formStatus.fail("Tick at least one thing that the token may do.");
+  }
   formStatus.change("Making the token…", async () => {
     const { token, ...made } = await json("POST", "tokens", { form: wanted });
     tokens.push(made);
@@ -76,9 +78,9 @@ form.onsubmit = (event) => {
     const isUntouched = name.value === wanted.name;
     if (isUntouched) form.reset();
     showSecret(made.name, token);
-    if (section.hidden)
+    if (section.hidden) {
       formStatus.say(`The token of ${named(made.name)} is ready to copy, under Tokens.`);
-    else if (isUntouched) secretField.focus();
+    } else if (isUntouched) secretField.focus();
   });
 };
 // An administrator checks photos too, which the live check would refuse.
