@@ -208,7 +208,7 @@ def test_a_photo_does_not_pass_a_door_that_demands_the_live_check(page, visit, s
     expect(shown(page, ".verdict")).to_be_in_viewport(ratio=1)
 
 
-def test_a_result_and_its_photo_do_not_outlive_their_person(page, visit, stage, photos):
+def test_a_result_and_its_photo_do_not_outlive_their_person(page, visit, stage, service, photos):
     visit("verify")
     stage("grace")
     field(page, "Who should it be?").fill("grace")
@@ -239,6 +239,7 @@ def test_a_result_and_its_photo_do_not_outlive_their_person(page, visit, stage, 
         expect(shown(page, ".verdict h2")).to_have_text("Match")
     expect(page.locator("#elsewhere")).to_contain_text("is enrolled")
     expect(page.locator(".verdict")).to_have_count(0)
+    service.gallery.remove("grace")  # So that her first record is put back.
 
 
 def test_the_face_in_the_box_is_the_one_that_is_checked(page, visit, stage, photos):
@@ -276,7 +277,7 @@ def test_the_file_at_fault_is_named_and_marked(page, visit, service, photos):
     visit("enrol")
     files = {"a.png": "eileen", "b.png": "blank", "c.png": "grace"}
     choose(page, {name: photos[each] for name, each in files.items()})
-    field(page, "Name").fill("eileen")
+    field(page, "Name").fill("new")
     marked = page.locator(".files li:has(.fault:visible) bdi")
     button(page, "Enrol").click()
     expect(shown(page, ".problem")).to_contain_text("b.png")
@@ -291,8 +292,8 @@ def test_the_file_at_fault_is_named_and_marked(page, visit, service, photos):
     choose(page, {"d.png": photos["both"]})
     button(page, "Enrol").click()
     button(page, "Face 1 from the left").click()
-    expect(shown(page, ".done.message")).to_contain_text(words("*eileen* is enrolled"))
-    assert service.gallery.verify("eileen", photos["turned"])
+    expect(shown(page, ".done.message")).to_contain_text(words("*new* is enrolled"))
+    assert service.gallery.verify("new", photos["turned"])
 
 
 def test_a_scan_s_image_is_its_texture_unless_it_has_one(page, visit, service, data, tmp_path):
@@ -430,7 +431,8 @@ def test_photos_are_added_to_a_person_and_the_log_shows_it(page, visit, service,
     service.gallery.verify("Eileen C", photos["grace"])
     button(page, "History").click()
     rows = page.locator("#log tbody tr")
-    expect(rows.filter(has_text="Add photos")).to_contain_text(words("*Eileen C*Done*admin-token*"))
+    added = rows.filter(has_text="Add photos").first
+    expect(added).to_contain_text(words("*Eileen C*Done*admin-token*"))
     look(page, "log")
     field(page, "Outcome").select_option("No match")
     today = page.evaluate("new Date().toLocaleDateString('sv')")
