@@ -1,6 +1,6 @@
 """Misses and false matches of whole attempts, and how long a video takes.
 
-    python benchmarks/clips.py [bursts] [long] [mixed] [speed] [--gallery muct.db]
+    python benchmarks/clips.py [bursts] [long] [mixed] [speed] [--gallery muct.db] [--every 3]
 
 All the damage is synthetic. The videos are H.264 renders, made in memory.
 """
@@ -63,12 +63,12 @@ def rates(gallery: Gallery, attempts: Iterable[tuple[str, str, object]]) -> Rows
     return rows
 
 
-def bursts(gallery: Gallery, muct: Path) -> Rows:
-    rows = listed(muct / "probes-bursts.csv")
+def bursts(gallery: Gallery, muct: Path, shown: list[str]) -> Rows:
+    rows = [row for row in listed(muct / "probes-bursts.csv") if row["subject"] in shown]
     return rates(gallery, ((f"all+{x['condition']}", x["subject"], muct / x["path"]) for x in rows))
 
 
-def long_clips(gallery: Gallery, muct: Path) -> Rows:
+def long_clips(gallery: Gallery, muct: Path, shown: list[str]) -> Rows:
     """Each frame has a damage of its own, which gives an impostor the most different tries."""
 
     def frames(subject: str, count: int) -> Iterator[Array]:
@@ -79,16 +79,16 @@ def long_clips(gallery: Gallery, muct: Path) -> Rows:
             yield to_integers(photograph(small, random, pixel_mm=2.3, harshness=1)[0])
 
     def attempts() -> Iterator[tuple[str, str, object]]:
-        for entry in gallery.list()[1::2]:
-            first = list(frames(entry.subject, 1))
-            yield "1 frame", entry.subject, first
-            yield "1 frame, 100 times", entry.subject, first * 100
-            yield "300 frames", entry.subject, frames(entry.subject, 300)
+        for subject in shown:
+            first = list(frames(subject, 1))
+            yield "1 frame", subject, first
+            yield "1 frame, 100 times", subject, first * 100
+            yield "300 frames", subject, frames(subject, 300)
 
     return rates(gallery, attempts())
 
 
-def mixed(gallery: Gallery, muct: Path) -> Rows:
+def mixed(gallery: Gallery, muct: Path, shown: list[str]) -> Rows:
     """Three frames of one person and two of another, by turns. Is either of the two used?"""
     photos: dict[str, dict[str, list[Path]]] = {"clear": {}}
     for row in listed(muct / "probes.csv"):
@@ -100,7 +100,7 @@ def mixed(gallery: Gallery, muct: Path) -> Rows:
     rows: Rows = {}
     for kind, of in photos.items():
         seen = []
-        for one, other in islice(zip(list(of)[::2], list(of)[1::2], strict=False), 40):
+        for one, other in islice(zip(list(of)[::2], list(of)[1::2], strict=False), len(shown) // 3):
             frames = [of[other if index % 2 else one][index] for index in range(5)]
             views = getattr(Attempt(frames).take(gallery.engine).probe, "views", [])
             seen.append(len({Path(x.photo.name).relative_to(muct).parts[0] for x in views}) > 1)
@@ -132,7 +132,7 @@ def video(gallery: Gallery, subject: str, *, turn: float, light: float, seconds:
     return file.getvalue()
 
 
-def speed(gallery: Gallery, _: Path) -> Rows:
+def speed(gallery: Gallery, *_: object) -> Rows:
     subject, stranger = (each.subject for each in gallery.list()[:2])
     clips = {"clear": (50, 1), "clear and still": (1, 1), "dark": (50, 0.08), "nobody": (1, 0)}
     rows: Rows = {}
@@ -154,6 +154,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=PARTS)
     parser.add_argument("--data", type=Path, default=DEFAULT_DATA)
     parser.add_argument("--gallery", type=Path, help="MUCT, enrolled already")
+    parser.add_argument("--every", type=int, default=1, help="show one person in so many")
     given = parser.parse_args()
     muct, measures = (
         given.data / "muct",
@@ -164,9 +165,10 @@ def main() -> None:
         if not given.gallery:
             enroll_list(gallery, muct / "enroll.csv")
         with gallery, gallery.log.paused():
+            shown = [each.subject for each in gallery.list()][:: given.every]
             for name, measure in measures:
                 if name in given.parts:
-                    print_table(name, measure(gallery, muct))
+                    print_table(name, measure(gallery, muct, shown))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """How many pictures pass `--live` (APCER), and how many real turns are refused (BPCER).
 
-    python benchmarks/liveness.py [--half 0|1] [--each 150]
+    python benchmarks/liveness.py [--half 0|1] [--each 100]
 
 Every attack is synthetic. The check's constants were chosen on half 0 of the people.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from folders import DEFAULT_DATA
-from staged import SHEETS, Stage, held_up, picture_of
+from staged import SHEETS, Stage, degraded, held_up, picture_of
 from tables import print_table
 
 from relit import Engine
@@ -65,6 +65,9 @@ def attacks(data: Path, half: int, count: int) -> Clips:
         for number, kind in enumerate(SHEETS):
             random = np.random.default_rng([half, index, number])
             yield kind.capitalize(), held_up([side if index % 4 == 3 else front], kind, random)
+        random = np.random.default_rng([half, index, len(SHEETS) + 1])
+        frames = held_up([front], SHEETS[2 + index % 2], random)
+        yield "Bent or folded, poor camera", degraded(frames, random)
         random = np.random.default_rng([half, index, len(SHEETS)])
         yield "Two pictures", held_up([front, side], SHEETS[index % len(SHEETS)], random)
 
@@ -85,7 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DEFAULT_DATA)
     parser.add_argument("--half", type=int, choices=(0, 1), default=1)
-    parser.add_argument("--each", type=int, default=150, help="clips of each kind of attack")
+    parser.add_argument("--each", type=int, default=100, help="clips of each kind of attack")
     given, engine = parser.parse_args(), Engine.from_environment()
     tally("Real turns", real_turns(given.data, given.half), engine)
     tally("Synthetic turns", rendered_turns(given.data, given.half, given.each, engine), engine)

@@ -94,6 +94,14 @@ def held_up(pictures: list[Array], kind: str, random: Generator) -> Iterator[Arr
         yield stage.film(random, pose, mesh, picture, 0 if kind == "screen" else 0.5)
 
 
+def degraded(frames: Iterator[Array], random: Generator) -> Iterator[Array]:
+    """Blur and noise, which hide the evidence that something is flat."""
+    blur, noise = random.uniform(0.3, 2.5), random.uniform(3, 16)
+    for frame in frames:
+        soft = cv2.GaussianBlur(frame, (0, 0), blur)
+        yield np.uint8(np.clip(soft + noise * random.standard_normal(soft.shape, "f"), 0, 255))
+
+
 def _sheet(kind: str, random: Generator) -> Array:
     """(n, n, 3) millimetres. Most bends and folds run down the nose, as an attacker's would."""
     flat = (grid_uv(_GRID) - 0.5) * [1, -1] * _REACH * FACE_WINDOW_MM

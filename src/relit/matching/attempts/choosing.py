@@ -17,6 +17,7 @@ _FEWEST_FOR_AMPLE, _CLEAR_ERROR_MM = 3, 1.2
 _PATIENCE, _IDLE_FOR_A_REPEAT = 15, 0.1
 """Reading ends after so many frames that bring nothing better. A repeat of a poor one counts for
 little, since a slow camera repeats its frames."""
+_BETTER_BELOW = 0.9
 _REPEATED_FROM, _REPEAT_SIZE = 0.98, 48
 
 
@@ -28,8 +29,9 @@ def best_sightings(sightings: Iterable[Sighting]) -> list[Sighting]:
         if any(repeats(each, other) for other in kept):
             idle += 1 if kept[0].doubt < _CLEAR_ERROR_MM else _IDLE_FOR_A_REPEAT
         else:
+            is_gain = len(kept) < MOST_VIEWS or each.doubt < _BETTER_BELOW * kept[1].doubt
+            idle = 0 if is_gain else idle + 1
             kept = sorted([*kept, each], key=lambda x: x.doubt)[:MOST_VIEWS]
-            idle = 0 if each in kept[: MOST_VIEWS // 2] else idle + 1
         clear = sum(x.doubt < _CLEAR_ERROR_MM for x in kept)
         if clear >= _FEWEST_FOR_AMPLE or idle >= _PATIENCE:
             break

@@ -4,16 +4,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+import cv2
 import numpy as np
 
+from relit.arrays import Array, floats
 from relit.errors import InputError, NotAcquiredError
-from relit.io.photo import PhotoLike
+from relit.io.photo import Photo, PhotoLike, read_photo
 from relit.matching.engine.probe import Scene
-from relit.shape.finder import FoundFace
+from relit.shape.finder import FoundFace, follow
 
 MOST_SEARCHED = 900
 """Frames after these are not read."""
-_THOROUGH_SEARCHES = 5
+_THOROUGH_SEARCHES, _THOROUGH_AGAIN_FROM = 5, 32
+_OPENING_FRAMES, _DETECT_EVERY = 6, 5
+_THUMBNAIL, _UNCHANGED_SHARE = (48, 48), 0.08
 _MOST_CROWDED = 5
 _FARTHEST_MOVE = 0.6
 
@@ -42,6 +46,7 @@ class Follower:
         self._frames, self._index = frames, index
         self._last: Sighting | None = None
         self._seen = self._crowded = self._searches = 0
+        self._empty: Array | None = None
         self._missed: Scene | None = None
 
     def __iter__(self) -> Iterator[Sighting]:
@@ -71,14 +76,35 @@ class Follower:
             raise refusal from None
 
     def _search(self, frame: PhotoLike, number: int) -> Scene:
-        """A thorough search of an empty frame is slow, so those grow rare."""
-        near = self._last.face.window if self._last else None
-        if near and (scene := Scene.of(frame, near=near, thorough=False)).faces:
-            return scene
-        thorough = self._searches < _THOROUGH_SEARCHES or number.bit_count() == 1
-        thorough |= self._crowded > self._seen  # A quick search might miss one of the faces.
+        """The quickest way that finds a face. Thorough searches are slow, so they grow rare."""
+        if self._last:
+            near = self._last.face.window
+            is_alone = len(self._last.scene.faces) == 1 and isinstance(frame, Photo)
+            if is_alone and number >= _OPENING_FRAMES and number % _DETECT_EVERY:
+                photo = read_photo(frame)
+                if face := follow(photo.pixels, near):
+                    return Scene(photo, [face])
+            if (scene := Scene.of(frame, near=near, thorough=False)).faces:
+                return scene
+        # A quick search of a crowd might miss all but one of its faces.
+        is_due = self._crowded > self._seen or (
+            number >= _THOROUGH_AGAIN_FROM and number.bit_count() == 1
+        )
+        if not is_due and isinstance(frame, Photo) and self._is_still_empty(frame):
+            return Scene(frame, [])
+        thorough = is_due or self._searches < _THOROUGH_SEARCHES
+        scene = Scene.of(frame, thorough=thorough)
         self._searches += thorough
-        return Scene.of(frame, thorough=thorough)
+        if thorough:
+            self._empty = None if scene.faces else _thumbnail(scene.photo)
+        return scene
+
+    def _is_still_empty(self, photo: Photo) -> bool:
+        if self._empty is None:
+            return False
+        return (
+            np.abs(_thumbnail(photo) - self._empty).max() <= _UNCHANGED_SHARE * self._empty.mean()
+        )
 
     def _pick(self, scene: Scene) -> FoundFace | None:
         if self._index is not None and self._last and scene.faces:
@@ -91,3 +117,7 @@ class Follower:
             return scene.pick(self._index)
         except NotAcquiredError:
             return None
+
+
+def _thumbnail(photo: Photo) -> Array:
+    return cv2.resize(floats(photo.pixels[::3, ::3, 1]), _THUMBNAIL, interpolation=cv2.INTER_AREA)

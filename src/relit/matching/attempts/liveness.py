@@ -21,7 +21,7 @@ _MOST_ERROR_MM = 2.5
 # In degrees as the landmarks give them, which is a little less than the truth.
 _NEW_POSE, _LEAST_APART, _BEST_APART, _LEAST_TURN, _JUMP, _MOST_FROM_FRONT = 4, 6, 14, 17, 35, 65
 # Limits of `Parallax`, chosen on half of the people of `benchmarks/liveness.py`.
-_LEAST_RELIEF, _SURELY_FLAT_RELIEF, _MOST_MISFIT = -0.08, -0.25, 0.9
+_LEAST_RELIEF, _SURELY_FLAT_RELIEF, _NOISY_MISFIT, _MOST_MISFIT = -0.08, -0.25, 0.7, 0.9
 _HEADS_STRAIN, _HEADS_STRAIN_A_DEGREE, _SURELY_FLAT_STRAIN = 0.024, 0.003, 0.03
 
 
@@ -89,7 +89,8 @@ class _Path:
         if len(self._squeezed) < 2:
             return False
         found = parallax(*(sighting for _, sighting in self._squeezed))
-        return _excess_strain(found) > _SURELY_FLAT_STRAIN
+        # Noise lets a warp stray too, but leaves a misfit.
+        return found.misfit < _NOISY_MISFIT and _excess_strain(found) > _SURELY_FLAT_STRAIN
 
 
 def _is_like_a_head(found: Parallax) -> bool:
