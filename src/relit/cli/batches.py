@@ -9,13 +9,17 @@ import relit
 from relit.cli import options
 from relit.cli.output import Status, counted, say
 from relit.errors import InputError
+from relit.io.files import PathLike
 
 
 def score(
     gallery: options.GalleryPath,
     probes: options.Probes,
     output: options.Output,
-    matcher: options.Matcher = None,
+    matcher: Annotated[
+        list[str] | None,
+        typer.Option(help="How to compare. Repeat it for a file each.  [default: fusion]"),
+    ] = None,
     norm: Annotated[
         str, typer.Option(metavar="none|z|e", help="Normalise scores over the gallery.")
     ] = "none",
@@ -28,19 +32,23 @@ def score(
 
     If it is stopped, the same command goes on from there.
     """
+    from relit.matching.matchers import DEFAULT_MATCHER
     from relit.workflows.parallel import Workers
-    from relit.workflows.scoring import score_list
+    from relit.workflows.scoring import file_for, score_by_each
 
     people, workers = relit.Gallery(gallery, key_file=key_file), Workers(jobs, scheduler)
-    chosen = options.given(matcher=matcher, fmr=fmr)
-    result = score_list(people, probes, output, norm=norm, workers=workers, **chosen)
-    resumed = f" ({result.resumed:,} from an earlier run)" if result.resumed else ""
-    say(
-        f"Wrote {output}: {counted(result.probes, 'probe')}{resumed} against "
-        f"{counted(result.subjects, 'subject')}; {result.not_acquired:,} not acquired, "
-        f"{counted(result.bad_rows, 'bad row')}"
-    )
-    raise typer.Exit(Status.ERROR if result.bad_rows else 0)
+    names = matcher or [DEFAULT_MATCHER]
+    outputs: dict[PathLike, str] = {file_for(output, x) if names[1:] else output: x for x in names}
+    chosen = options.given(fmr=fmr)
+    results = score_by_each(people, probes, outputs, norm=norm, workers=workers, **chosen)
+    for file, result in zip(outputs, results, strict=True):
+        resumed = f" ({result.resumed:,} from an earlier run)" if result.resumed else ""
+        say(
+            f"Wrote {file}: {counted(result.probes, 'probe')}{resumed} against "
+            f"{counted(result.subjects, 'subject')}; {result.not_acquired:,} not acquired, "
+            f"{counted(result.bad_rows, 'bad row')}"
+        )
+    raise typer.Exit(Status.ERROR if results[0].bad_rows else 0)
 
 
 def calibrate(

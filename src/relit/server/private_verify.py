@@ -41,7 +41,7 @@ class Decision(Observation):
 def decide(
     gallery: Gallery,
     subject: str,
-    photos: Sequence[bytes | Upload] | bytes,
+    photos: Sequence[bytes | Upload],
     *,
     fmr: float,
     matcher: str,
@@ -55,8 +55,7 @@ def decide(
     """
     judge = gallery.judge(matcher)
     check_threshold(gallery, fmr, matcher)
-    footage = [photos] if isinstance(photos, bytes) else photos
-    take = Attempt(footage, face, None, as_camera(camera), live).take(gallery.engine)
+    take = Attempt(photos, face, None, as_camera(camera), live).take(gallery.engine)
     if take.probe and _matches(gallery, judge, subject, take.probe, fmr):
         return take.told(Decision("match"))
     is_judged = take.probe or take.live is False

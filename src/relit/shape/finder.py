@@ -19,7 +19,7 @@ from relit.shape.template import layout
 # The network's errors are correlated between landmarks; a fit that adds them up needs them wider.
 _ERROR_INFLATION = 3.0
 _MOST_PASSES = 4
-_SURE_PROPOSAL, _WEAK_PROPOSAL = 0.5, 0.15
+_SURE_PROPOSAL, _SMALL_PROPOSAL, _WEAK_PROPOSAL = 0.5, 0.25, 0.15
 _SURE_LOGIT, _LEAST_LOGIT, _HOPELESS_LOGIT = 7.0, 4.0, -4.0
 _SURE_ERROR_MM, _MOST_ERROR_MM = 2.2, 4.5
 _CLEAR_ERROR_MM, _CLEARER_RATIO = 1.6, 0.75
@@ -179,7 +179,8 @@ def _smaller_faces(pixels: Array, known: list[FoundFace]) -> list[FoundFace]:
         return []
     faces = list(known)
     tiles = _tiles(width, height, side, overlap=0.15)
-    for proposal in distinct([x for tile in tiles for x in _in(pixels, tile)])[:_MOST_PROPOSALS]:
+    seen = [propose(pixels, x, FAR_DETECTOR, least_confidence=_SMALL_PROPOSAL) for x in tiles]
+    for proposal in distinct([each for tile in seen for each in tile])[:_MOST_PROPOSALS]:
         if _is_new(proposal.window, faces):
             face = follow(pixels, proposal.window)
             if face and face.is_sure and _is_new(face.window, faces):

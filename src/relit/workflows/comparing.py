@@ -16,6 +16,7 @@ from relit.io.colour import to_integers
 from relit.lighting.poor_camera import photograph
 from relit.matching.attempts.attempt import Attempt
 from relit.matching.engine.fitted import Fitted
+from relit.matching.engine.pair import Matcher
 from relit.matching.engine.probe import Probe, acquire
 from relit.shape.face import Face
 from relit.shape.landmarks import View
@@ -57,7 +58,7 @@ class Columns:
     scales: Array
 
     @classmethod
-    def of(cls, gallery: Gallery, matcher: str) -> "Columns":
+    def of(cls, gallery: Gallery, matcher: str | Matcher) -> "Columns":
         judge = gallery.judge(matcher)
         gallery.store.purge()
         people = [
@@ -84,7 +85,7 @@ def compare(
     gallery: Gallery,
     ids: Array,
     probes: Sequence[Shown],
-    matcher: str,
+    matcher: str | Matcher,
     workers: Workers,
     fitted: Fitted | None = None,
 ) -> Generator[Row, None, None]:
@@ -92,33 +93,45 @@ def compare(
 
     What is `fitted` takes the place of the gallery's own.
     """
+    with closing(compare_by_each(gallery, ids, probes, [matcher], workers, fitted)) as results:
+        yield from (row for (row,) in results)
+
+
+def compare_by_each(
+    gallery: Gallery,
+    ids: Array,
+    probes: Sequence[Shown],
+    matchers: Sequence[str | Matcher],
+    workers: Workers,
+    fitted: Fitted | None = None,
+) -> Generator[list[Row], None, None]:
+    """`compare`, with a row for each matcher. They share each probe and each pair's fit."""
     size = int(np.clip(len(probes) // _FEWEST_TASKS, 1, _MOST_PROBES_A_TASK))
     tasks = [probes[start : start + size] for start in range(0, len(probes), size)]
-    with closing(
-        workers.map_gallery(_Job(ids, matcher, fitted or Fitted()), gallery, tasks)
-    ) as results:
-        for rows in results:
-            yield from rows
+    job = _Job(ids, matchers, fitted or Fitted())
+    with closing(workers.map_gallery(job, gallery, tasks)) as results:
+        for task in results:
+            yield from task
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Job:
     ids: Array
-    matcher: str
+    matchers: Sequence[str | Matcher]
     fitted: Fitted
 
-    def __call__(self, gallery: Gallery, shown: Sequence[Shown]) -> list[Row]:
+    def __call__(self, gallery: Gallery, shown: Sequence[Shown]) -> list[list[Row]]:
         """Probes are held together, so that each person is decoded once for all of them."""
-        rows: list[Row] = []
-        held: list[tuple[Probe, Row]] = []
+        rows: list[list[Row]] = []
+        held: list[tuple[Probe, Array]] = []
         for each in shown:
-            row = Row(np.full(len(self.ids), np.nan))
+            scores, problem = np.full((len(self.matchers), len(self.ids)), np.nan), None
             try:
                 with suppress(NotAcquiredError):
-                    held.append((probe_of(gallery, each), row))
+                    held.append((probe_of(gallery, each), scores))
             except InputError as error:
-                row = Row(row.scores, str(error))
-            rows.append(row)
+                problem = str(error)
+            rows.append([Row(line, problem) for line in scores])
             if sum(probe.held_bytes for probe, _ in held) > _HELD_PIXEL_BYTES:
                 self._fill(gallery, held)
                 held = []
@@ -126,15 +139,19 @@ class _Job:
             self._fill(gallery, held)
         return rows
 
-    def _fill(self, gallery: Gallery, held: list[tuple[Probe, Row]]) -> None:
-        judge = gallery.judge(self.matcher)
-        judge = replace(judge, fitted=judge.fitted | self.fitted)
+    def _fill(self, gallery: Gallery, held: list[tuple[Probe, Array]]) -> None:
+        first = gallery.judge(self.matchers[0])
+        judges = [
+            replace(first, matcher=x, fitted=first.fitted | self.fitted) for x in self.matchers
+        ]
         columns = {each: column for column, each in enumerate(self.ids.tolist())}
         for card in cards_of(gallery, self.ids):
             person = gallery.roster.of(card)
-            for probe, row in held:
-                with suppress(NotAcquiredError, IncomparableError):
-                    row.scores[columns[card.id]] = judge.score(judge.pair(probe, person))
+            for probe, scores in held:
+                pair = judges[0].pair(probe, person)
+                for judge, line in zip(judges, scores, strict=True):
+                    with suppress(NotAcquiredError, IncomparableError):
+                        line[columns[card.id]] = judge.score(pair)
 
 
 def probe_of(gallery: Gallery, shown: Shown) -> Probe:

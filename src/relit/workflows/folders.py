@@ -12,7 +12,7 @@ from relit.io.limits import MAX_SCAN_BYTES
 from relit.io.lists import EnrolmentRow
 from relit.io.scan import is_scan
 from relit.io.video import is_video
-from relit.matching.attempts.footage import _FRAME_SUFFIX
+from relit.matching.attempts.footage import FRAME_SUFFIX
 
 # What systems, archivers, network drives and photo programs leave in folders unasked.
 _LITTER = re.compile(
@@ -76,11 +76,7 @@ def _named_in(files: list[Path], images: list[Path]) -> set[Path]:
 
 
 def _is_source(path: Path) -> bool:
-    if (
-        _FRAME_SUFFIX.fullmatch(path.suffix)
-        or _VIDEO_SUFFIX.fullmatch(path.suffix)
-        or is_scan(path)
-    ):
+    if FRAME_SUFFIX.fullmatch(path.suffix) or _VIDEO_SUFFIX.fullmatch(path.suffix) or is_scan(path):
         return (
             path.is_file() or not path.exists()
         )  # A broken link is refused by name; a pipe would hang.

@@ -2,31 +2,35 @@
 
 import hashlib
 import logging
-import unicodedata
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+import re
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 from relit.arrays import Array
-from relit.errors import InputError
+from relit.errors import GalleryError, InputError
 from relit.gallery.gallery import Gallery
 from relit.io.files import FileKind, PathLike, unwritable, write_file
 from relit.io.lists import ProbeRow, read_probe_list
 from relit.io.score_writer import SCORE_FILE, ScoreWriter
+from relit.matching.attempts.footage import files_in
 from relit.matching.decisions.judge import uncalibrated
-from relit.matching.matchers import DEFAULT_MATCHER
+from relit.matching.engine.pair import Matcher
+from relit.matching.matchers import DEFAULT_MATCHER, is_own, name_of
 from relit.matching.normalisation import e_descriptions, e_normalise, z_normalise
 from relit.matching.thresholds import DEFAULT_FMR
-from relit.workflows.comparing import Columns, Shown, compare
+from relit.workflows.comparing import Columns, Row, Shown, compare, compare_by_each
 from relit.workflows.parallel import ALL_CORES, Workers
 from relit.workflows.progress import tracked
 
 _MOST_PEOPLE_FOR_E = 3000
 _MARKER = FileKind("the note of a stopped run", rb"[0-9a-f]{64}\n")
+_NOT_IN_A_NAME = re.compile(r"[^\w.+-]+")
 _log = logging.getLogger("relit")
 
 
@@ -42,9 +46,7 @@ class ScoredList:
 
 
 def read_probes(path: PathLike) -> list[ProbeRow]:
-    """Read a probe list, with its labels in the Unicode form that a gallery's names have."""
-    rows = read_probe_list(path)
-    return [replace(row, subject=unicodedata.normalize("NFC", row.subject)) for row in rows]
+    return read_probe_list(path)
 
 
 def photos_of(rows: Sequence[ProbeRow]) -> list[Shown]:
@@ -56,7 +58,7 @@ def score_list(
     probes: PathLike,
     output: PathLike,
     *,
-    matcher: str = DEFAULT_MATCHER,
+    matcher: str | Matcher = DEFAULT_MATCHER,
     norm: str = "none",
     fmr: float = DEFAULT_FMR,
     workers: Workers = ALL_CORES,
@@ -65,49 +67,116 @@ def score_list(
 
     Until the file is complete, `<output>.resume` lies beside it, and the same call goes on where
     it stopped. If the gallery, the list, its photos, the models or the options differ, it restarts.
+    So it does with a matcher of your own, whose code may have changed.
     """
-    rows, columns = read_probes(probes), Columns.of(gallery, matcher)
-    marker = Path(f"{output}.resume")
-    gallery.check_outputs([output, marker], [probes, *(row.path for row in rows)])
-    _MARKER.check_replaces(marker)
-    if not marker.exists():
-        SCORE_FILE.check_replaces(output)
-    thresholds = _thresholds(gallery, columns, matcher, fmr)
-    normalise = _normaliser(norm.lower(), gallery, columns, matcher, workers)
-    settings = matcher.lower(), norm.lower(), columns.ids.tolist(), thresholds.tolist()
-    fingerprint = _fingerprint(rows, (gallery.engine.identity, settings))
+    return score_by_each(gallery, probes, {output: matcher}, norm=norm, fmr=fmr, workers=workers)[0]
+
+
+def score_by_each(
+    gallery: Gallery,
+    probes: PathLike,
+    outputs: Mapping[PathLike, str | Matcher],
+    *,
+    norm: str = "none",
+    fmr: float = DEFAULT_FMR,
+    workers: Workers = ALL_CORES,
+) -> list[ScoredList]:
+    """`score_list` for each file's matcher, in one run that shares the work."""
+    rows, matchers = read_probe_list(probes), list(outputs.values())
+    markers = [Path(f"{output}.resume") for output in outputs]
+    if len({marker.absolute() for marker in markers}) != max(len(markers), 1):
+        raise InputError("Give one or more matchers, each with a file of its own.")
+    gallery.check_outputs([*outputs, *markers], [probes, *(row.path for row in rows)])
+    for output, marker in zip(outputs, markers, strict=True):
+        _MARKER.check_replaces(marker)
+        if not marker.exists():
+            SCORE_FILE.check_replaces(output)
+    plans = [_Plan.of(gallery, matcher, norm.lower(), fmr, workers) for matcher in matchers]
+    ids = plans[0].columns.ids
+    if not all(np.array_equal(plan.columns.ids, ids) for plan in plans):
+        raise GalleryError(f"{gallery.path} changed while it was being scored. Start again.")
     try:
+        with ExitStack() as stack:
+            files = [_File(*each, rows, stack) for each in zip(outputs, plans, strict=True)]
+            first = min(file.resumed for file in files)
+            scored = compare_by_each(gallery, ids, photos_of(rows[first:]), matchers, workers)
+            progress = tracked(
+                stack.enter_context(closing(scored)), "Scoring", total=len(rows), done=first
+            )
+            for index, found in enumerate(progress, first):
+                if found[0].problem:
+                    _log.error("%s", located(probes, rows[index], found[0].problem))
+                for file, row in zip(files, found, strict=True):
+                    if index >= file.resumed:
+                        file.append(row)
+        for marker in markers:
+            marker.unlink()
+    except OSError as error:
+        raise unwritable(error.filename or markers[0], error) from error
+    return [file.counts() for file in files]
+
+
+def file_for(output: PathLike, matcher: str) -> Path:
+    """Where one of several matchers' scores go: `scores.csv` becomes `scores-relit-gs.csv`."""
+    path = Path(output)
+    return path.parent / f"{path.stem}-{_NOT_IN_A_NAME.sub('-', name_of(matcher))}{path.suffix}"
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """How one matcher's scores become rows. A run goes on only with the same `settings`."""
+
+    columns: Columns
+    thresholds: Array
+    normalise: Callable[[Array], Array]
+    settings: object
+
+    @classmethod
+    def of(
+        cls, gallery: Gallery, matcher: str | Matcher, norm: str, fmr: float, workers: Workers
+    ) -> "_Plan":
+        columns, name = Columns.of(gallery, matcher), name_of(matcher)
+        thresholds = _thresholds(gallery, columns, matcher, fmr)
+        normalise = _normaliser(norm, gallery, columns, matcher, workers)
+        name = secrets.token_hex() if is_own(name) else name
+        settings = name, norm, columns.ids.tolist(), thresholds.tolist()
+        return cls(columns, thresholds, normalise, (gallery.engine.identity, settings))
+
+
+class _File:
+    """A score file and its marker, which notes each probe that has no scores, and why."""
+
+    def __init__(
+        self, output: PathLike, plan: _Plan, rows: Sequence[ProbeRow], stack: ExitStack
+    ) -> None:
+        marker, fingerprint = Path(f"{output}.resume"), _fingerprint(rows, plan.settings)
         notes = marker.read_text(errors="replace").splitlines() if marker.exists() else []
         resume = notes[:1] == [fingerprint]
         if notes and not resume:
             _log.warning("%s was begun with other inputs or options; starting again", output)
             marker.unlink()
-        with ScoreWriter(output, columns.subjects, rows, resume=resume) as writer:
-            resumed = writer.done
-            # Below the fingerprint, the marker notes each probe that has no scores, and why.
-            notes = [note for note in notes[1:] if _noted_probe(note) < resumed]
-            write_file(marker, "".join(f"{line}\n" for line in [fingerprint, *notes]).encode())
-            scored = compare(gallery, columns.ids, photos_of(rows[resumed:]), matcher, workers)
-            with closing(scored), marker.open("a", buffering=1) as log:
-                for row in tracked(scored, "Scoring", total=len(rows), done=resumed):
-                    if row.problem:
-                        _log.error("%s", located(probes, rows[writer.done], row.problem))
-                    if np.isnan(row.scores).all():
-                        notes.append(f"{writer.done} {'bad' if row.problem else 'missed'}")
-                        print(notes[-1], file=log)
-                    writer.append(normalise(row.scores), row.scores >= thresholds)
-        marker.unlink()
-    except OSError as error:
-        raise unwritable(marker, error) from error
-    bad = sum(note.endswith("bad") for note in notes)
-    return ScoredList(len(rows), len(columns.ids), len(notes) - bad, bad, resumed)
+        writer = ScoreWriter(output, plan.columns.subjects, rows, resume=resume)
+        self._plan, self._writer, self.resumed = plan, stack.enter_context(writer), writer.done
+        self._notes = [note for note in notes[1:] if _noted_probe(note) < self.resumed]
+        write_file(marker, "".join(f"{line}\n" for line in [fingerprint, *self._notes]).encode())
+        self._marker = stack.enter_context(marker.open("a", buffering=1))
+
+    def append(self, row: Row) -> None:
+        if np.isnan(row.scores).all():
+            self._notes.append(f"{self._writer.done} {'bad' if row.problem else 'missed'}")
+            print(self._notes[-1], file=self._marker)
+        self._writer.append(self._plan.normalise(row.scores), row.scores >= self._plan.thresholds)
+
+    def counts(self) -> ScoredList:
+        bad, subjects = sum(x.endswith("bad") for x in self._notes), len(self._plan.columns.ids)
+        return ScoredList(self._writer.done, subjects, len(self._notes) - bad, bad, self.resumed)
 
 
 def located(path: PathLike, row: ProbeRow, problem: str) -> str:
     return row.problem or f"{path}, line {row.line}: {problem}"
 
 
-def _thresholds(gallery: Gallery, columns: Columns, matcher: str, fmr: float) -> Array:
+def _thresholds(gallery: Gallery, columns: Columns, matcher: str | Matcher, fmr: float) -> Array:
     judge, thresholds = gallery.judge(matcher), np.full(len(columns.ids), np.inf)
     for scale, members in columns.by_scale().items():
         if (threshold := judge.threshold(scale, fmr)) is None:
@@ -118,7 +187,7 @@ def _thresholds(gallery: Gallery, columns: Columns, matcher: str, fmr: float) ->
 
 
 def _normaliser(
-    norm: str, gallery: Gallery, columns: Columns, matcher: str, workers: Workers
+    norm: str, gallery: Gallery, columns: Columns, matcher: str | Matcher, workers: Workers
 ) -> Callable[[Array], Array]:
     """Scores on different scales, such as those of bare shapes, are normalised apart."""
     if norm == "none":
@@ -155,8 +224,9 @@ def _fingerprint(rows: Sequence[ProbeRow], settings: object) -> str:
     for row in rows:
         digest.update(repr((row.subject, row.key, row.extra)).encode())
         with suppress(OSError, ValueError):
-            status = row.path.stat()
-            digest.update(b"%d %d" % (status.st_size, status.st_mtime_ns))
+            for file in files_in(row.path) if row.path.is_dir() else [row.path]:
+                status = file.stat()
+                digest.update(b"%d %d" % (status.st_size, status.st_mtime_ns))
     return digest.hexdigest()
 
 

@@ -19,7 +19,7 @@ from relit.io.video import is_video, read_video
 Footage: TypeAlias = PhotoLike | Iterable[PhotoLike]
 """A photo, a folder of frames, a video as a path, bytes or an `Upload`, or an iterable of any."""
 
-_FRAME_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|tiff?|webp|avif|hei[cf]|p[gpn]m|bmp|gif|tga)", re.I)
+FRAME_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|tiff?|webp|avif|hei[cf]|p[gpn]m|bmp|gif|tga)", re.I)
 _BYTES = bytes | bytearray | memoryview
 
 
@@ -80,4 +80,4 @@ def files_in(folder: PathLike) -> list[Path]:
 
 
 def _is_frame(file: Path) -> bool:
-    return bool(_FRAME_SUFFIX.fullmatch(file.suffix)) and file.name[0] != "." and file.is_file()
+    return bool(FRAME_SUFFIX.fullmatch(file.suffix)) and file.name[0] != "." and file.is_file()
