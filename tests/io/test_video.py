@@ -87,8 +87,20 @@ def test_frames_are_sampled_by_their_times_not_their_count():
     assert seconds[-1] > 4
 
 
+@pytest.mark.parametrize("container", ["mjpeg", "mpjpeg"])
+def test_a_short_run_of_jpegs_is_read_whole_since_it_states_no_rate(container):
+    content = encoded(frames(40), container, "mjpeg", "yuvj420p")
+    assert len(list(read_video(content, every=0.2))) == 40
+
+
 def test_what_comes_after_the_time_limit_is_not_read():
     assert len(list(read_video(encoded(frames(4), times=[0, 30, 59, 62])))) == 3
+
+
+def test_a_large_frame_is_reduced_and_says_so(monkeypatch):
+    monkeypatch.setattr(video, "LONGEST_SIDE", 64)
+    (first, *_) = read_video(encoded(frames()))
+    assert (first.pixels.shape, first.reduction) == ((48, 64, 3), 2)
 
 
 def test_a_frame_past_the_limit_is_refused(monkeypatch):

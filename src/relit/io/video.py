@@ -8,10 +8,11 @@ import os
 import re
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias, cast
 
 import numpy as np
 from PIL import Image
@@ -23,15 +24,17 @@ from relit.io.photo import Photo, read_photo
 from relit.io.raster import Raster
 
 if TYPE_CHECKING:
-    from av import VideoFrame
+    from av import Packet, VideoFrame
     from av.container import InputContainer
 
 VideoLike: TypeAlias = PathLike | bytes | Upload
 
 MAX_VIDEO_BYTES = 2_000_000_000
 MAX_FRAME_PIXELS = 36_000_000
-MOST_SECONDS, MOST_FRAMES = 60, 3600
-"""What comes after either is not read."""
+MOST_SECONDS, MOST_FRAMES, MOST_PIXELS = 60, 3600, 8_000_000_000
+"""What comes after any of these is not read."""
+LONGEST_SIDE = 1920
+"""Larger frames are reduced to this."""
 
 # FFmpeg's demuxers by how a file starts. HEIF and AVIF photos share MP4's boxes.
 _DEMUXERS = {
@@ -46,8 +49,8 @@ _DEMUXERS = {
 }
 _CODECS = "h264,hevc,vp8,vp9,libdav1d,mpeg4,mpeg2video,h263,mjpeg,prores,gif,ffv1,rawvideo,png"
 _HEAD_BYTES, _JPEG_START_BYTES = 4_000_000, 12
-_OPENING_FRAMES = 12
-"""All of these are read, since a burst may come as a video."""
+_OPENING_FRAMES, _UNTIMED_OPENING_FRAMES = 12, 120
+"""All of these are read, since a burst may come as a video. Bare JPEGs may come at any rate."""
 _USUAL_FRAME_SECONDS = 1 / 25
 _WIDEST_PIXEL = 3
 # EXIF's orientation for the signs of a display matrix's turn and mirror.
@@ -106,31 +109,45 @@ def _sampled(
     pixels = decoder.width * decoder.height
     limits.check_count(pixels, limit=MAX_FRAME_PIXELS, what="pixels in a frame", name=name)
     decoder.options = dict(guards)
-    start, due, count = None, 0.0, 0
+    is_untimed = container.format.name in ("mjpeg", "mpjpeg")
+    opening = _UNTIMED_OPENING_FRAMES if is_untimed else _OPENING_FRAMES
+    start, due, count, decoded = None, 0.0, 0, 0
     for packet in islice(container.demux(stream), MOST_FRAMES):
-        for frame in decoder.decode(packet):
+        for frame in _decoded(packet):
             time = count * _USUAL_FRAME_SECONDS if frame.time is None else frame.time
             start = time if start is None else start
-            if time - start > MOST_SECONDS:
+            decoded += frame.width * frame.height
+            if time - start > MOST_SECONDS or decoded > MOST_PIXELS:
                 return
             count += 1
             # A clock that is set back makes no frame wait.
-            if count <= _OPENING_FRAMES or not due - every <= time < due - 1e-3:
+            if count <= opening or not due - every <= time < due - 1e-3:
                 due = time + every
                 yield time - start, frame
-            if count == _OPENING_FRAMES and every:
+            if count == opening and every:
                 decoder.skip_frame = "NONREF"
+
+
+def _decoded(packet: "Packet") -> list["VideoFrame"]:
+    """Nothing for a damaged packet, or for those before a cut stream's first key frame."""
+    import av
+
+    try:
+        return cast(list["VideoFrame"], packet.decode())
+    except av.InvalidDataError:
+        return []
 
 
 def _upright(frame: "VideoFrame", container: "InputContainer", name: str) -> Photo:
     stretch = container.streams.video[0].sample_aspect_ratio or 1
-    width = round(frame.width * np.clip(float(stretch), 1 / _WIDEST_PIXEL, _WIDEST_PIXEL))
-    pixels = frame.to_ndarray(format="rgb24", width=width, height=frame.height, threads=1)
+    width = frame.width * float(np.clip(float(stretch), 1 / _WIDEST_PIXEL, _WIDEST_PIXEL))
+    reduction = max(max(width, frame.height) / LONGEST_SIDE, 1.0)
+    across, down = (max(round(side / reduction), 1) for side in (width, frame.height))
+    pixels = frame.to_ndarray(format="rgb24", width=across, height=down, threads=1)
     if matrix := frame.side_data.get("DISPLAYMATRIX"):
         signs = np.sign(np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]])
         pixels = Raster(pixels, _ORIENTATIONS.get(tuple(signs.tolist()), 1)).upright()
-    photo = read_photo(pixels)
-    return Photo(photo.pixels, is_grey=photo.is_grey, name=name)
+    return replace(read_photo(pixels), name=name, reduction=reduction)
 
 
 def _name(source: VideoLike) -> str:

@@ -144,7 +144,8 @@ class Scene:
         read = read_photo(photo, max_side=_DECODED_SIDE)
         faces = find_faces(read.pixels, near=near, thorough=thorough)
         widest = max((face.window.side for face in faces), default=0)
-        if read.reduction == 1 or widest >= _AMPLE_FACE_SIDE or not (faces or thorough):
+        is_whole = read.reduction == 1 or read is photo
+        if is_whole or widest >= _AMPLE_FACE_SIDE or not (faces or thorough):
             return cls(read, faces)
         whole = read_photo(photo)
         zoom = read.reduction / whole.reduction
