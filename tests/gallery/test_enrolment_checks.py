@@ -8,7 +8,9 @@ import pytest
 
 import relit
 from relit.errors import InputError
+from relit.gallery.enrolment import person_from_depth, person_from_photos, person_from_scan
 from relit.gallery.entries import DuplicateFaceError
+from relit.io.depth import read_depth
 from relit.io.lists import read_enrolment_list
 from relit.io.photo import encode_png, read_photo
 from relit.matching.engine.person import Person
@@ -115,3 +117,31 @@ def test_half_a_face_is_too_little_for_a_bare_shape(data, empty):
     for name in ("002", "004", "005"):
         half = read_photo(data / "london" / name / "neutral_front.jpg").pixels[:, :320]
         assert empty.verify("bare", half).decision == "not_acquired"
+
+
+def test_a_depth_image_refuses_a_photo_whose_face_lies_beside_its_own(data, empty):
+    row = read_enrolment_list(data / "kinect" / "enroll.csv")[4]
+    moved = np.roll(read_photo(row.path).pixels, 6, axis=0)
+    with pytest.raises(InputError, match="line up"):
+        empty.enroll("x", moved, depth=row.depth, camera=row.camera)
+
+
+def test_a_depth_image_is_as_smooth_with_another_cameras_photos_as_alone(data, engine):
+    row = read_enrolment_list(data / "kinect" / "enroll.csv")[4]
+    large = cv2.resize(read_photo(row.path).pixels, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+    alone, textured = (
+        person_from_depth(read_depth(row.depth), row.camera, engine, *photos)
+        for photos in ([], [large, large[:, 2:]])
+    )
+    assert textured.textured and np.array_equal(textured.face.shape, alone.face.shape)
+
+
+def test_a_bare_scan_refuses_three_photos_of_another_shape(data, engine):
+    def photos(person, mood):
+        sides = "front", "left_3quarter", "right_3quarter"
+        return [data / "london" / person / f"{mood}_{side}.jpg" for side in sides]
+
+    scan = person_from_photos(photos("042", "neutral"), engine).bare().face.to_scan()
+    with pytest.raises(InputError, match="same person"):
+        person_from_scan(scan, engine, photos("063", "neutral"))
+    assert person_from_scan(scan, engine, photos("042", "smiling")).textured

@@ -7,7 +7,7 @@ import numpy as np
 
 from relit.arrays import Array, unit
 from relit.errors import InputError, NotAcquiredError
-from relit.io.depth import Camera
+from relit.io.depth import Camera, check_frame
 from relit.io.photo import PhotoLike, read_photo
 from relit.io.scan import Scan
 from relit.matching.engine.engine import Engine
@@ -15,15 +15,21 @@ from relit.matching.engine.pair import Pair
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe, acquire
 from relit.matching.engine.quality import MOST_TURN_DEGREES, Quality
+from relit.matching.shapes import shape_correlation
 from relit.shape.depthfit import fit_depth
 from relit.shape.photofit import Shot, fit_photos, paint
-from relit.shape.scanfit import fit_scan
+from relit.shape.scanfit import ScanFit, fit_scan
 
 MOST_PHOTOS = 32
 # The default matcher's score below which two files are taken to show two people.
 _LEAST_SCORE = 2.5
 _SAME_POSE = np.cos(np.radians(15))
 _SAME_SIDE = np.cos(np.radians(25))
+# Limits that true pairs clear with room to spare; see benchmarks/mixed_people.py.
+_TELLING_PIXELS_PER_MM, _TELLING_ANGLE = 0.9, np.cos(np.radians(35))
+_LEAST_CORRELATION, _LEAST_BARE_SCORE = 0.2, -0.5
+_MOST_FEATURE_GAP_MM, _ANOTHER_HEAD_MM = 12.0, 100.0
+_FEATURES = np.s_[17:68]
 
 
 def person_from_scan(scan: Scan, engine: Engine, photos: Sequence[PhotoLike] = ()) -> Person:
@@ -37,6 +43,8 @@ def person_from_scan(scan: Scan, engine: Engine, photos: Sequence[PhotoLike] = (
     probes = _one_person(photos, engine)
     if person.textured:
         _check_same(person, scan.name, probes[0])
+    elif _is_someone_elses(person, probes):
+        raise _two_people(scan.name, probes[0])
     return Person.of(paint(fit.face, _shots(probes))[0], engine, probes, size=fit.size)
 
 
@@ -57,8 +65,7 @@ def person_from_depth(
     probes = _one_person([own or photos[0], *photos[1:]], engine)
     if own:
         (shown,) = (probe for probe in probes if probe.photo is own)
-        # The depth camera stands at the scan's origin.
-        if shown.to_camera @ unit(fit.to_face[:3, 3]) < _SAME_POSE:
+        if not _lines_up(shown, fit, depth, camera):
             raise InputError(
                 f"the faces in {name} and {own.name} do not line up; give the photo that was "
                 "taken with the depth image, aligned to it"
@@ -121,7 +128,43 @@ def _one_person(
 
 def _check_same(person: Person, source: str, probe: Probe) -> None:
     if not Pair(probe, person).score > _LEAST_SCORE:
-        raise InputError(
-            f"{source} and {probe.photo.name} do not seem to show the same person; "
-            "enrol each person under their own name, from clear photos"
-        )
+        raise _two_people(source, probe)
+
+
+def _two_people(source: str, probe: Probe) -> InputError:
+    return InputError(
+        f"{source} and {probe.photo.name} do not seem to show the same person; "
+        "enrol each person under their own name, from clear photos"
+    )
+
+
+def _is_someone_elses(bare: Person, probes: Sequence[Probe]) -> bool:
+    """Whether a bare scan is surely not of the person in the photos. Small photos cannot tell."""
+    large = [each for each in probes if each.found.view.pose.scale > _TELLING_PIXELS_PER_MM]
+    if not large:
+        return False
+    directions = np.array([each.to_camera for each in large])
+    if (directions @ directions.T).min() < _TELLING_ANGLE:
+        return shape_correlation(fit_photos(_shots(large))[0], bare.face) < _LEAST_CORRELATION
+    return bool(np.mean([Pair(each, bare).score for each in large]) < _LEAST_BARE_SCORE)
+
+
+def _lines_up(shown: Probe, fit: ScanFit, depth: Array, camera: Camera | None) -> bool:
+    """Whether a photo has its face in the pose and the place that the depth alone gives it."""
+    # The depth camera stands at the scan's origin.
+    if shown.to_camera @ unit(fit.to_face[:3, 3]) < _SAME_POSE:
+        return False
+    camera = check_frame(depth, camera, shown.photo)
+    try:
+        alone = fit_depth(depth, camera)
+    except InputError:
+        return True
+    points, with_photo = (x.in_scan(x.face.landmarks("dense")[_FEATURES]) for x in (alone, fit))
+    if np.linalg.norm((points - with_photo).mean(0)) > _ANOTHER_HEAD_MM:
+        return True
+    rays = (shown.found.landmarks.points[_FEATURES] - (camera.cx, camera.cy)) / (
+        camera.fx,
+        camera.fy,
+    )
+    gaps = rays * points[:, 2:] - points[:, :2]
+    return bool(np.sqrt((gaps**2).sum(1).mean()) < _MOST_FEATURE_GAP_MM)

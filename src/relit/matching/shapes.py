@@ -7,10 +7,11 @@ broadest packets. Its weights are by region here, and its steerable pyramid is l
 
 from functools import cache
 
+import cv2
 import numpy as np
 import pywt
 
-from relit.arrays import Array, floats
+from relit.arrays import Array, floats, unit
 from relit.shape.face import Face
 from relit.shape.grid import CONTROL_SIZE, grid_normals, resample
 from relit.shape.pose import nearest_rotation
@@ -38,8 +39,7 @@ def shape_similarity(probe: Face, enrolled: Face) -> float:
 
     Only what both scans saw counts, and neither size nor pose does.
     """
-    weights = _importance() * probe.weights(CONTROL_SIZE) * enrolled.weights(CONTROL_SIZE)
-    if weights.sum() < _LEAST_SHARED * _importance().sum():
+    if (weights := _shared(probe, enrolled)) is None:
         return float("nan")
     first, second = (_onto_template(each.shape, weights) for each in (probe, enrolled))
     gaps = np.dstack(
@@ -47,6 +47,27 @@ def shape_similarity(probe: Face, enrolled: Face) -> float:
     )
     packets = _haar_packets(resample(gaps * weights[..., None], _KEPT))
     return -float(np.abs(packets).mean() / weights.mean())
+
+
+def shape_correlation(first: Face, second: Face) -> float:
+    """From -1 to 1, how alike two faces depart from the mean face; NaN if they share too little.
+
+    Unlike a distance, it stays positive for one person however rough either shape is.
+    """
+    if (weights := _shared(first, second)) is None:
+        return float("nan")
+    mean = _onto_template(template().mean, weights)
+    normals = grid_normals(cv2.GaussianBlur(mean, (0, 0), 2)) * np.sqrt(weights)[..., None]
+    one, other = (
+        unit(((_onto_template(each.shape, weights) - mean) * normals).sum(2).ravel())
+        for each in (first, second)
+    )
+    return float(one @ other)
+
+
+def _shared(first: Face, second: Face) -> Array | None:
+    weights = _importance() * first.weights(CONTROL_SIZE) * second.weights(CONTROL_SIZE)
+    return weights if weights.sum() > _LEAST_SHARED * _importance().sum() else None
 
 
 def _onto_template(shape: Array, weights: Array) -> Array:
