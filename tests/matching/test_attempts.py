@@ -106,6 +106,16 @@ def test_the_face_at_the_camera_is_checked_and_the_other_reported(gallery, turn,
     assert not gallery.verify("eileen", photo)
 
 
+def test_someone_behind_does_not_take_over_from_the_person_at_the_camera(gallery, turn, other):
+    near = [turn[0], BLANK, BLANK, BLANK]
+    pairs = (
+        (cv2.resize(x, None, fx=2, fy=2) for x in pair)
+        for pair in zip(near, other[::2], strict=True)
+    )
+    result = gallery.verify("grace", [beside(*pair, 0.4) for pair in pairs])
+    assert result and result.frames == 1
+
+
 def test_of_like_faces_the_caller_picks_one_and_it_is_followed(gallery, turn, other):
     frames = [beside(*pair, 0.8) for pair in zip(turn, other, strict=True)]
     refused = gallery.verify("eileen", frames)

@@ -11,7 +11,7 @@ from relit.arrays import Array, floats
 from relit.errors import InputError, NotAcquiredError
 from relit.io.photo import Photo, PhotoLike, read_photo
 from relit.matching.engine.probe import Scene
-from relit.shape.finder import FoundFace, follow
+from relit.shape.finder import FoundFace, dominant, follow
 
 MOST_SEARCHED = 900
 """Frames after these are not read."""
@@ -114,9 +114,13 @@ class Follower:
             if len(scene.faces) != len(self._last.scene.faces):
                 return None
         try:
-            return scene.pick(self._index)
+            face = scene.pick(self._index)
         except NotAcquiredError:
             return None
+        # Someone in the background does not take over when the person at the camera looks away.
+        last = self._last
+        is_behind = last and last.scene.faces[1:] and dominant([last.face, face]) is last.face
+        return None if is_behind else face
 
 
 def _thumbnail(photo: Photo) -> Array:
