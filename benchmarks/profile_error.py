@@ -33,6 +33,8 @@ FOUR = (*THREE, "neutral_left_profile")
 SMILING = ("neutral_front", "smiling_left_3quarter", THREE[2], "smiling_left_profile")
 HEIGHTS_MM = np.arange(-62, 45)
 """From the nose's tip."""
+ABOVE_LIPS_MM = -15
+"""Some people's lips reach further forward than their nose."""
 PIXELS_PER_MM, ZOOMS = 1.7, (0.75, 1.3)
 DRAWN_PER_MM, DRAWN_MM = 10, 140
 
@@ -48,7 +50,8 @@ def head_mask(pixels: Array) -> Array:
 
 def side_outline(mesh: Scan) -> Array:
     """The middle 30 mm of a mesh seen from the side, as complex millimetres from the nose's tip."""
-    x, y, z = (mesh.vertices - [0, 1, 1] * mesh.vertices[mesh.vertices[:, 2].argmax()]).T
+    upper = mesh.vertices[mesh.vertices[:, 1] > ABOVE_LIPS_MM]
+    x, y, z = (mesh.vertices - [0, 1, 1] * upper[upper[:, 2].argmax()]).T
     middle = mesh.triangles[np.abs(x[mesh.triangles].mean(1)) < 15]
     drawn = np.column_stack([-z, y + DRAWN_MM / 2, x]) * DRAWN_PER_MM
     covered = rasterise(drawn, middle, (DRAWN_MM * DRAWN_PER_MM,) * 2).covered

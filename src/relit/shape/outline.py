@@ -21,8 +21,10 @@ from relit.shape.template import face_mask, sample_modes, template
 _STEP_MM, _EDGE_MM, _PEAK_MM = 0.4, 0.5, 1.5
 _CLEAR_MM, _LEAST_GAP_MM = 1.5, 6.0
 _LEAST_FORWARD = 0.17
+"""The sine of the least turn at which an edge leads."""
 _OUTER_ERROR_MM, _INNER_ERROR_MM = 0.22, 1.15
 _STILL_MM = 1.5
+"""A fit finds this much expression on a face at rest."""
 _EXPRESSION_DOUBT = 0.4
 """The share of an expression's movement that the template's expressions may have wrong."""
 _FAINT_SLOPE, _SKIN_SHARPNESS = 0.02, 0.7

@@ -52,7 +52,8 @@ class Shot:
 def fit_photos(shots: Sequence[Shot], known: Face | None = None) -> tuple[Face, list[View]]:
     """The face that one person's photos show, and its view in each.
 
-    A `known` face, fitted to earlier photos, is the start, and the shape is held near it.
+    A `known` face, fitted to earlier photos, is the start, and the shape is held near it. The
+    texture is of these photos alone.
     """
     if known:
         shape, identity, spread = known.shape, np.zeros(0), _KNOWN_SPREAD
