@@ -17,7 +17,7 @@ from relit.networks.embedding import STOCK, Embedder, StockModel, shared_embedde
 from relit.networks.manifest import MANIFEST, ModelFolder, sha256_of
 from relit.networks.runtime import ASSETS
 
-REVISION = 2
+REVISION = 3
 """Raise it with any change to the code that moves a score. The golden scores' test insists."""
 
 COHORT_FILE, FITTED_FILE = ASSETS / "cohort.npz", ASSETS / "fitted.json"
