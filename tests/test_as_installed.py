@@ -29,8 +29,18 @@ ELSEWHERE = re.compile(r"--scheduler|^relit (serve|train)|--fmr 0.001")
 def test_the_manuals_commands_run(cli, engine, people, portraits, renders, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
-    for name in ("front", "left", "right", "photo", "door", "one", "two", "holiday/a"):
-        Path(name).parent.mkdir(exist_ok=True)
+    for name in (
+        "front",
+        "left",
+        "right",
+        "photo",
+        "door",
+        "one",
+        "two",
+        "holiday/a",
+        "staff/di/a",
+    ):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(portraits["grace"], f"{name}.jpg")
     Path("crops").mkdir()
     shutil.copy(renders["eileen"], "crops/a.png")

@@ -202,5 +202,7 @@ def test_the_readme_and_python_page_run(cli, portraits, renders, tmp_path, monke
         assert cli(*line.split()).status == 0
     for block in re.findall(r"(?s)```python\n(.*?)```", text):
         exec(block, {})
-    assert "Welcome, Ada\nmatch" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "Welcome, Ada\nmatch" in printed
+    assert all(float(x) > 0.5 for x in re.findall(r"GS (.*), CW-SSIM (.*)", printed)[0])
     assert len(Path("scores.csv").read_text().splitlines()) == 3
