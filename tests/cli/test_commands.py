@@ -204,5 +204,11 @@ def test_the_readme_and_python_page_run(cli, portraits, renders, tmp_path, monke
         exec(block, {})
     printed = capsys.readouterr().out
     assert "Welcome, Ada\nmatch" in printed
-    assert all(float(x) > 0.5 for x in re.findall(r"GS (.*), CW-SSIM (.*)", printed)[0])
+    shutil.copy(renders["eileen"], "door.jpg")
+    exec(block, {})
+    own, other = (
+        np.float64(re.findall(r"GS (.*), CW-SSIM (.*)", each)[0])
+        for each in (printed, capsys.readouterr().out)
+    )
+    assert (own > other + 0.1).all()
     assert len(Path("scores.csv").read_text().splitlines()) == 3
