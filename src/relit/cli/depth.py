@@ -13,7 +13,7 @@ def depth(
     photo: options.PhotoPath,
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", help="16-bit millimetres (.png), or a mesh (.glb, .obj)."),
+        typer.Option("--output", "-o", help="16-bit millimetres (.png), or a .glb, .obj or .ply."),
     ],
     preview: Annotated[Path | None, typer.Option(help="Also write a coloured picture.")] = None,
     as_seen: Annotated[
