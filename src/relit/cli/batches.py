@@ -21,7 +21,7 @@ def score(
         typer.Option(help="How to compare. Repeat it for a file each.  [default: fusion]"),
     ] = None,
     norm: Annotated[
-        str, typer.Option(metavar="none|z|e", help="Normalise scores over the gallery.")
+        str, typer.Option(metavar="none|z|e|minmax", help="Normalise scores over the gallery.")
     ] = "none",
     fmr: options.Fmr = None,
     jobs: options.Jobs = None,
@@ -38,7 +38,9 @@ def score(
 
     people, workers = relit.Gallery(gallery, key_file=key_file), Workers(jobs, scheduler)
     names = matcher or [DEFAULT_MATCHER]
-    outputs: dict[PathLike, str] = {file_for(output, x) if names[1:] else output: x for x in names}
+    outputs: dict[PathLike, list[str]] = {output: names}
+    if names[1:] and norm.lower() != "minmax":
+        outputs = {file_for(output, name): [name] for name in names}
     chosen = options.given(fmr=fmr)
     results = score_by_each(people, probes, outputs, norm=norm, workers=workers, **chosen)
     for file, result in zip(outputs, results, strict=True):

@@ -14,7 +14,7 @@ from relit.evaluation.evidence_table import EvidenceTable
 from relit.evaluation.fusion_fit import Sample, fit_fusions
 from relit.gallery.gallery import Gallery
 from relit.io.files import PathLike
-from relit.io.lists import ProbeRow
+from relit.io.lists import ProbeRow, read_probe_list
 from relit.io.photo import read_photo
 from relit.matching.engine.cohort import MOST_OWN
 from relit.matching.engine.fitted import Fitted
@@ -23,7 +23,7 @@ from relit.matching.thresholds import DEFAULT_FMR, check_rate, check_support, fi
 from relit.workflows.comparing import Columns, Shown, Spoiled, compare
 from relit.workflows.parallel import ALL_CORES, Workers
 from relit.workflows.progress import tracked
-from relit.workflows.scoring import located, photos_of, read_probes
+from relit.workflows.scoring import located, photos_of
 
 _FEWEST_PEOPLE, _FEWEST_GENUINE = 8, 30
 _MOST_PEOPLE_IN_A_FIT = 300
@@ -116,7 +116,7 @@ def calibrate(
 
 def _usable_rows(probes: PathLike, gallery: Gallery, columns: Columns) -> list[ProbeRow]:
     """Each photo once, however often and under whatever name it is listed."""
-    rows = read_probes(probes)
+    rows = read_probe_list(probes)
     if unlabelled := next((row for row in rows if not row.subject), None):
         raise InputError(
             located(probes, unlabelled, "no subject. Name each photo's person in a subject column.")

@@ -12,6 +12,7 @@ from relit.gallery.roster import Roster
 from relit.gallery.shortlist import Shortlist
 from relit.gallery.store import Card
 from relit.matching.attempts.attempt import Attempt
+from relit.matching.attempts.scanned import Scanned
 from relit.matching.decisions.judge import Judge
 from relit.matching.decisions.results import Identification, Verification
 from relit.matching.engine.pair import Pair
@@ -70,6 +71,8 @@ class Search:
                 Option("top"), " and ", Option("shortlist"), f" are from 1 to {_LONGEST_SHORTLIST}."
             )
         take = attempt.take(self.judge.engine)
+        if isinstance(take.probe, Scanned):
+            raise InputError(f"{take.probe.photo.name} is a scan, which only verify and score take")
         if take.probe:
             return take.told(self._searched(take.probe, compared, top))
         refused: Final = "unknown" if take.live is False else "not_acquired"

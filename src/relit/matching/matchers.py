@@ -4,11 +4,12 @@ import pkgutil
 from collections.abc import Sequence
 
 from relit.errors import IncomparableError, InputError, ModelError
+from relit.matching.attempts.scanned import Scanned
 from relit.matching.baselines.paper import PAPER_MATCHERS
 from relit.matching.engine.pair import Matcher, Pair
 from relit.networks.embedding import Embedder
 
-DEFAULT_MATCHER = "fusion"
+DEFAULT_MATCHER, SCAN_MATCHER = "fusion", "ur3d"
 _FEW = "/few"
 
 
@@ -22,9 +23,18 @@ def _embedding(pair: Pair) -> float:
     return float(pair.probe.embedding(embed) @ pair.person.embeddings[embed.identity].overall)
 
 
+def _shapes(pair: Pair) -> float:
+    from relit.matching.shapes import shape_similarity
+
+    if not isinstance(pair.probe, Scanned):
+        raise InputError(f"{SCAN_MATCHER} takes a scan, and {pair.probe.photo.name} is a photo")
+    return shape_similarity(pair.probe.face, pair.person.face)
+
+
 MATCHERS: dict[str, Matcher] = {
     DEFAULT_MATCHER: lambda pair: pair.score,
     "embedding": _embedding,
+    SCAN_MATCHER: _shapes,
     **PAPER_MATCHERS,
 }
 

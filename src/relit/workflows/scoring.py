@@ -8,12 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from relit.arrays import Array
-from relit.errors import GalleryError, InputError
+from relit.errors import GalleryError, InputError, Option
 from relit.gallery.gallery import Gallery
 from relit.io.files import FileKind, PathLike, unwritable, write_file
 from relit.io.lists import ProbeRow, read_probe_list
@@ -22,9 +23,9 @@ from relit.matching.attempts.footage import files_in
 from relit.matching.decisions.judge import uncalibrated
 from relit.matching.engine.pair import Matcher
 from relit.matching.matchers import DEFAULT_MATCHER, is_own, name_of
-from relit.matching.normalisation import e_descriptions, e_normalise, z_normalise
+from relit.matching.normalisation import e_descriptions, e_normalise, min_max_fusion, z_normalise
 from relit.matching.thresholds import DEFAULT_FMR
-from relit.workflows.comparing import Columns, Row, Shown, compare, compare_by_each
+from relit.workflows.comparing import Columns, Shown, compare, compare_by_each
 from relit.workflows.parallel import ALL_CORES, Workers
 from relit.workflows.progress import tracked
 
@@ -43,10 +44,6 @@ class ScoredList:
     not_acquired: int
     bad_rows: int
     resumed: int
-
-
-def read_probes(path: PathLike) -> list[ProbeRow]:
-    return read_probe_list(path)
 
 
 def photos_of(rows: Sequence[ProbeRow]) -> list[Shown]:
@@ -75,14 +72,18 @@ def score_list(
 def score_by_each(
     gallery: Gallery,
     probes: PathLike,
-    outputs: Mapping[PathLike, str | Matcher],
+    outputs: Mapping[PathLike, str | Matcher | Sequence[str | Matcher]],
     *,
     norm: str = "none",
     fmr: float = DEFAULT_FMR,
     workers: Workers = ALL_CORES,
 ) -> list[ScoredList]:
-    """`score_list` for each file's matcher, in one run that shares the work."""
-    rows, matchers = read_probe_list(probes), list(outputs.values())
+    """`score_list` for each file's matcher, in one run that shares the work.
+
+    With the norm "minmax" a file may have several matchers, which are fused as in the thesis.
+    """
+    groups = [[x] if isinstance(x, str) or callable(x) else list(x) for x in outputs.values()]
+    rows, matchers = read_probe_list(probes), [each for group in groups for each in group]
     markers = [Path(f"{output}.resume") for output in outputs]
     if len({marker.absolute() for marker in markers}) != max(len(markers), 1):
         raise InputError("Give one or more matchers, each with a file of its own.")
@@ -91,7 +92,7 @@ def score_by_each(
         _MARKER.check_replaces(marker)
         if not marker.exists():
             SCORE_FILE.check_replaces(output)
-    plans = [_Plan.of(gallery, matcher, norm.lower(), fmr, workers) for matcher in matchers]
+    plans = [_Plan.of(gallery, group, norm.lower(), fmr, workers) for group in groups]
     ids = plans[0].columns.ids
     if not all(np.array_equal(plan.columns.ids, ids) for plan in plans):
         raise GalleryError(f"{gallery.path} changed while it was being scored. Start again.")
@@ -106,9 +107,11 @@ def score_by_each(
             for index, found in enumerate(progress, first):
                 if found[0].problem:
                     _log.error("%s", located(probes, rows[index], found[0].problem))
-                for file, row in zip(files, found, strict=True):
+                each = iter(found)
+                for file, group in zip(files, groups, strict=True):
+                    own = list(islice(each, len(group)))
                     if index >= file.resumed:
-                        file.append(row)
+                        file.append(np.array([row.scores for row in own]), own[0].problem)
         for marker in markers:
             marker.unlink()
     except OSError as error:
@@ -124,7 +127,7 @@ def file_for(output: PathLike, matcher: str) -> Path:
 
 @dataclass(frozen=True, eq=False)
 class _Plan:
-    """How one matcher's scores become rows. A run goes on only with the same `settings`."""
+    """How (matchers, N) scores become a row. A run goes on only with the same `settings`."""
 
     columns: Columns
     thresholds: Array
@@ -133,13 +136,22 @@ class _Plan:
 
     @classmethod
     def of(
-        cls, gallery: Gallery, matcher: str | Matcher, norm: str, fmr: float, workers: Workers
+        cls,
+        gallery: Gallery,
+        matchers: Sequence[str | Matcher],
+        norm: str,
+        fmr: float,
+        workers: Workers,
     ) -> "_Plan":
-        columns, name = Columns.of(gallery, matcher), name_of(matcher)
-        thresholds = _thresholds(gallery, columns, matcher, fmr)
-        normalise = _normaliser(norm, gallery, columns, matcher, workers)
-        name = secrets.token_hex() if is_own(name) else name
-        settings = name, norm, columns.ids.tolist(), thresholds.tolist()
+        if len(matchers) != 1 and not (matchers and norm == "minmax"):
+            raise InputError("A file has one matcher, or several with ", Option("norm"), " minmax.")
+        columns = Columns.of(gallery, matchers[0])
+        thresholds = np.full(len(columns.ids), np.inf)
+        if norm != "minmax":
+            thresholds = _thresholds(gallery, columns, matchers[0], fmr)
+        normalise = _normaliser(norm, gallery, columns, matchers[0], workers)
+        names = [secrets.token_hex() if is_own(x) else x for x in map(name_of, matchers)]
+        settings = names, norm, columns.ids.tolist(), thresholds.tolist()
         return cls(columns, thresholds, normalise, (gallery.engine.identity, settings))
 
 
@@ -161,11 +173,11 @@ class _File:
         write_file(marker, "".join(f"{line}\n" for line in [fingerprint, *self._notes]).encode())
         self._marker = stack.enter_context(marker.open("a", buffering=1))
 
-    def append(self, row: Row) -> None:
-        if np.isnan(row.scores).all():
-            self._notes.append(f"{self._writer.done} {'bad' if row.problem else 'missed'}")
+    def append(self, scores: Array, problem: str | None) -> None:
+        if np.isnan(scores).any(0).all():
+            self._notes.append(f"{self._writer.done} {'bad' if problem else 'missed'}")
             print(self._notes[-1], file=self._marker)
-        self._writer.append(self._plan.normalise(row.scores), row.scores >= self._plan.thresholds)
+        self._writer.append(self._plan.normalise(scores), scores[0] >= self._plan.thresholds)
 
     def counts(self) -> ScoredList:
         bad, subjects = sum(x.endswith("bad") for x in self._notes), len(self._plan.columns.ids)
@@ -191,9 +203,11 @@ def _normaliser(
 ) -> Callable[[Array], Array]:
     """Scores on different scales, such as those of bare shapes, are normalised apart."""
     if norm == "none":
-        return lambda scores: scores
+        return lambda scores: scores[0]
+    if norm == "minmax":
+        return min_max_fusion
     if norm not in ("z", "e"):
-        raise InputError(f"--norm is none, z or e, not {norm!r}.")
+        raise InputError(f"--norm is none, z, e or minmax, not {norm!r}.")
     groups, descriptions = columns.by_scale(), {}
     for scale, members in groups.items():
         if len(members) < 2 or (norm == "e" and len(members) > _MOST_PEOPLE_FOR_E):
@@ -208,9 +222,9 @@ def _normaliser(
             descriptions[scale] = e_descriptions(np.array([row.scores for row in rows]))
 
     def normalise(scores: Array) -> Array:
-        result = np.empty_like(scores)
+        result = np.empty_like(scores[0])
         for scale, members in groups.items():
-            own = scores[members]
+            own = scores[0, members]
             result[members] = (
                 z_normalise(own) if norm == "z" else e_normalise(own, descriptions[scale])
             )

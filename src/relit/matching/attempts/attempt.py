@@ -1,5 +1,6 @@
 """What a caller shows in one try, and the one probe that it gives."""
 
+import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -10,12 +11,14 @@ from relit.errors import InputError, NotAcquiredError, Option
 from relit.io.depth import Camera
 from relit.io.files import PathLike
 from relit.io.photo import PhotoLike
+from relit.io.scan import is_scan
 from relit.matching.attempts.choosing import best_sightings
 from relit.matching.attempts.following import Follower, RefusedClipError, Sighting
 from relit.matching.attempts.footage import Footage, frames_of, held, is_clip
 from relit.matching.attempts.liveness import TURN_YOUR_HEAD, Verdict, watch
 from relit.matching.attempts.observing import observe
 from relit.matching.attempts.pooling import by_person, pool
+from relit.matching.attempts.scanned import Scanned
 from relit.matching.decisions.results import Observation
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.probe import Probe, Scene
@@ -68,9 +71,11 @@ class Attempt:
         return take.probe
 
     def take(self, engine: Engine) -> Take:
-        footage = [held(each) for each in self.footage]
-        if len(footage) == 1 and not is_clip(footage[0]) and not self.live:
-            return self._of_photo(cast(PhotoLike, footage[0]), engine)
+        first, *more = footage = [held(each) for each in self.footage]
+        if isinstance(first, str | os.PathLike) and is_scan(first) and not (more or self.live):
+            return Take(probe=Scanned.of(first, engine), frames=1)
+        if not (more or is_clip(first) or self.live):
+            return self._of_photo(cast(PhotoLike, first), engine)
         if self.landmarks is not None:
             raise InputError(Option("landmarks"), " belong to one photo, not to a clip.")
         every = _SECONDS_BETWEEN_FRAMES / (2 if self.live else 1)
@@ -81,9 +86,9 @@ class Attempt:
             follower.check()
         except RefusedClipError as error:
             return Take(error.scene, refusal=error.message)
-        first = verdict.sightings[0]
         if verdict.reason:
-            return Take(first.scene, first.face, None, verdict.reason, 0, verdict.live)
+            best = verdict.sightings[0]
+            return Take(best.scene, best.face, None, verdict.reason, 0, verdict.live)
         return self._of_sightings(verdict.sightings, engine)
 
     def _of_photo(self, photo: PhotoLike, engine: Engine) -> Take:

@@ -11,7 +11,7 @@ import numpy as np
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError
 from relit.geometry.window import Window, crop, transform_points
-from relit.io.colour import to_grey, to_integers
+from relit.io.colour import to_grey
 from relit.lighting.deshadow import DEFAULT_METHOD, remove_shadows
 from relit.lighting.normalisers import NORMALISERS
 from relit.matching.descriptors import DESCRIPTORS
@@ -20,9 +20,7 @@ from relit.matching.engine.probe import Probe
 from relit.networks import embedding
 from relit.shape.face import Face
 from relit.shape.finder import FoundFace
-from relit.shape.landmarks import Landmarks, View
-from relit.shape.picture import render
-from relit.shape.pose import Pose
+from relit.shape.picture import frontal_portrait
 
 SIZE = 128
 OVAL = cv2.ellipse(np.zeros((SIZE, SIZE), np.uint8), (64, 56), (68, 74), 0, 0, 360, (1,), -1) > 0
@@ -34,7 +32,6 @@ _NAME = re.compile(
     rf"(?:({'|'.join(_METHODS)})-)?(?:({'|'.join(NORMALISERS)})-)?"
     rf"({'|'.join(DESCRIPTORS)})(?:-([2-8])x\4)?"
 )
-_RENDER_SIZE, _RENDER_MM = 288, 260
 
 
 def tight_grey(pixels: Array, found: FoundFace) -> Array:
@@ -62,7 +59,7 @@ class DescriptorMatcher:
         if probe not in self._known:
             self._known[probe] = self._describe(probe.photo.pixels, probe.found, probe.photo.name)
         if face not in self._known:
-            self._known[face] = self._describe(*_frontal(face), "the enrolled face")
+            self._known[face] = self._describe(*frontal_portrait(face), "the enrolled face")
         distances = DESCRIPTORS[self.descriptor].distances
         return -float(distances(self._known[probe], self._known[face][None])[0])
 
@@ -83,10 +80,3 @@ def descriptor_matcher(name: str) -> DescriptorMatcher | None:
     if not (parts := _NAME.fullmatch(name)):
         return None
     return DescriptorMatcher(_METHODS.get(parts[1]), parts[2], parts[3], int(parts[4] or 1))
-
-
-def _frontal(face: Face) -> tuple[Array, FoundFace]:
-    view = View(Pose.looking(_RENDER_SIZE, side_mm=_RENDER_MM))
-    points = view.pose.project(face.landmarks("dense"))[:, :2]
-    found = FoundFace(Landmarks("dense", points, np.ones(len(points))), view, np.inf)
-    return to_integers(render(face, view, (_RENDER_SIZE, _RENDER_SIZE))), found

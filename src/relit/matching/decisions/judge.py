@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from relit.errors import IncomparableError, NotAcquiredError
+from relit.errors import IncomparableError, InputError, NotAcquiredError, Option
+from relit.matching.attempts.scanned import Scanned
 from relit.matching.decisions.results import Candidate, Identification, Verification
 from relit.matching.engine.cohort import Cohort
 from relit.matching.engine.engine import Engine
@@ -12,7 +13,7 @@ from relit.matching.engine.fitted import Fitted
 from relit.matching.engine.pair import Matcher, Pair
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe
-from relit.matching.matchers import matcher_named, score_scale
+from relit.matching.matchers import SCAN_MATCHER, matcher_named, name_of, score_scale
 from relit.matching.thresholds import Tail, check_rate, check_support, rate_per_comparison
 
 
@@ -44,6 +45,9 @@ class Judge:
         """A finite score, or else `NotAcquiredError` or `IncomparableError`."""
         if pair.person.defect:
             raise IncomparableError(unsafe(pair.person))
+        if isinstance(pair.probe, Scanned) and name_of(self.matcher) != SCAN_MATCHER:
+            name = pair.probe.photo.name
+            raise InputError(f"{name} is a scan; give ", Option("matcher"), f" {SCAN_MATCHER}")
         score = float(matcher_named(self.matcher)(pair))
         if not math.isfinite(score):
             raise NotAcquiredError(

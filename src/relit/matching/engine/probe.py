@@ -93,7 +93,6 @@ class Probe:
         return crop(self.photo.pixels, self._aligned_window, SIZE)
 
     def embedding(self, embed: Embedder, way: Way = "plain") -> Array:
-        """Brightening the crop first would only make any of these worse."""
         run = embed if way == "plain" else embed.adapted
         return self.once(
             (embed, way), lambda: run(self.restored if way == "restored" else self.aligned)
