@@ -42,7 +42,9 @@ def field(page, label):
 
 
 def go(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
+    link = page.get_by_role("link", name=name, exact=True)
+    link.click()
+    expect(link).to_have_attribute("aria-current", "page")
 
 
 def words(text):
@@ -77,7 +79,9 @@ def held(page, method, route, **answer):
     waiting, address = [], re.compile(f"/v1/{route}")
     page.route(address, lambda x: waiting.append(x) if x.request.method == method else x.fallback())
     yield
-    while not waiting:
+    for _ in range(3000):
+        if waiting:
+            break
         page.wait_for_timeout(20)
     (request,) = waiting
     request.fulfill(**answer) if answer else request.continue_()

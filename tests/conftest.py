@@ -128,8 +128,8 @@ def renders(people, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def gallery_file(people, tmp_path_factory):
-    """A gallery of both people. Leave it as it is; `gallery` is a copy to change."""
+def original_gallery(people, tmp_path_factory):
+    """The file of a gallery of both people. Use only copies, since even a decision is logged."""
     from relit import Gallery
 
     with Gallery(tmp_path_factory.mktemp("gallery") / "people.db") as made:
@@ -139,10 +139,15 @@ def gallery_file(people, tmp_path_factory):
 
 
 @pytest.fixture
-def gallery(gallery_file, tmp_path):
+def gallery_file(original_gallery, tmp_path_factory):
+    return Path(shutil.copy(original_gallery, tmp_path_factory.mktemp("copy")))
+
+
+@pytest.fixture
+def gallery(original_gallery, tmp_path):
     from relit import Gallery
 
-    with Gallery(shutil.copy(gallery_file, tmp_path)) as copy:
+    with Gallery(shutil.copy(original_gallery, tmp_path)) as copy:
         yield copy
 
 

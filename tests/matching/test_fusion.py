@@ -106,6 +106,11 @@ def test_the_reach_gives_clear_and_hard_photos_one_rate_of_false_matches():
     )
 
 
+def test_a_poor_photo_counts_as_clear_against_a_poor_enrolment():
+    assert conditions(0.5, 0, soundness=0.6) == pytest.approx(conditions(1, 0))
+    assert conditions(0.4, 0, soundness=0.85) == pytest.approx([1, 0, 0])
+
+
 def test_the_first_stage_takes_every_photo_for_the_clearest():
     fusion, hard = replace(EVEN, reach=(1, 0.5, 0.5)), conditions(0.4, 0)
 

@@ -62,8 +62,8 @@ def serving(pool, **settings):
 
 
 @pytest.fixture(scope="session")
-def pool(gallery_file, tmp_path_factory):
-    path = shutil.copy(gallery_file, tmp_path_factory.mktemp("served"))
+def pool(original_gallery, tmp_path_factory):
+    path = shutil.copy(original_gallery, tmp_path_factory.mktemp("served"))
     with Gallery(path) as gallery, closing(Pool(gallery, 1)) as workers:
         yield workers
 

@@ -510,6 +510,6 @@ def test_each_photo_s_shadows_start_in_the_middle(page, visit, photos, data):
     choose(page, {"clear.png": photos["grace"]})
     expect(shown(page, ".done.message")).to_contain_text("No cast shadow")
     expect(page.locator("#lifted")).to_be_hidden()
-    go(page, "API")
+    page.get_by_role("link", name="API", exact=True).click()
     expect(page.get_by_role("heading", name="POST /v1/verify")).to_be_visible()
     look(page, "reference")

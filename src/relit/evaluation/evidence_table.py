@@ -11,7 +11,14 @@ from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError
 from relit.gallery.gallery import Gallery
 from relit.matching.engine.cohort import Cohort, skin_of
-from relit.matching.engine.evidence import Drawing, Stage, clarities, mean_clarity, stages_for
+from relit.matching.engine.evidence import (
+    Drawing,
+    Stage,
+    clarities,
+    known_mean,
+    soundnesses,
+    stages_for,
+)
 from relit.matching.engine.fusion import Fusions, conditions, like_skins, moments_among_like
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import SITUATIONS
@@ -38,6 +45,7 @@ class EvidenceTable:
         clarities: (P, M), each probe's by each of the engine's embeddings.
         turns: (P,), degrees from straight ahead.
         skins: (N + S,), each person's `skin_of`.
+        soundnesses: (N, M), each enrolled person's by each embedding.
     """
 
     gallery: Gallery
@@ -52,6 +60,7 @@ class EvidenceTable:
     clarities: Array
     turns: Array
     skins: Array
+    soundnesses: Array
 
     @classmethod
     def blank(
@@ -59,13 +68,17 @@ class EvidenceTable:
     ) -> "EvidenceTable":
         stages = stages_for(gallery.engine.embedders, textured=textured)
         names = [name for stage in stages for name in stage.names]
-        skins = np.array([skin_of(each) for each in _people(gallery, ids, textured)])
+        people = _people(gallery, ids, textured)
+        skins = np.array([skin_of(each) for each in people])
+        sound = np.array(
+            [soundnesses(each, gallery.engine.embedders) for each in people[: len(ids)]]
+        )
         shape = len(probes), len(skins)
         values = np.full((*shape, len(names)), np.nan, np.float32)
         drawn, situations = np.zeros(shape, bool), np.zeros(len(probes), int)
         clear = np.full((len(probes), len(gallery.engine.embedders)), np.nan)
         measured = values, drawn, situations, clear, np.zeros(len(probes))
-        return cls(gallery, ids, probes, genuine, textured, names, *measured, skins)
+        return cls(gallery, ids, probes, genuine, textured, names, *measured, skins, sound)
 
     def basic_pairs(self) -> Array:
         """The drawings that a fit needs: of the genuine pairs, and of both cohorts."""
@@ -112,16 +125,17 @@ class EvidenceTable:
         return evidence[:, :people], *moments_among_like(evidence[:, members], counted, like)
 
     def conditions(self, embedders: Sequence[Embedder]) -> Array:
-        """(P, 3), as an engine with only these embeddings would find it."""
+        """(P, N, 3), as an engine with only these embeddings would find it."""
         chosen = [each in embedders for each in self.gallery.engine.embedders]
-        return conditions(mean_clarity(self.clarities[:, chosen]), self.turns)
+        clarity, soundness = (known_mean(x[:, chosen]) for x in (self.clarities, self.soundnesses))
+        return conditions(clarity[:, None], self.turns[:, None], soundness)
 
     def scores(
         self, fusions: Fusions, embedders: Sequence[Embedder], own: int, rows: Array
     ) -> tuple[Array, Array]:
         """Some rows' (R, N) scores, and which of them still lack a drawing that they need."""
         stages = stages_for(tuple(embedders), textured=self.textured)
-        of_photos = self.conditions(embedders)[rows, None]
+        of_photos = self.conditions(embedders)[rows]
         scores = np.full((len(rows), len(self.ids)), np.nan)
         reached, names = np.zeros(scores.shape, bool), [stage.names for stage in stages]
         for index, situation in enumerate(SITUATIONS):

@@ -172,7 +172,7 @@ class Study:
             pairs = self._fitted_pairs(trial, without) & trial.impostors & np.isfinite(scores)
             rows = pairs.nonzero()[0]
             columns.append(
-                (scores[pairs], table.conditions(embedders)[rows], table.situations[rows])
+                (scores[pairs], table.conditions(embedders)[pairs], table.situations[rows])
             )
         return with_reach(self._weights[without], *map(np.concatenate, zip(*columns, strict=True)))
 
@@ -185,7 +185,7 @@ class Study:
         return (probes != without) & (enrolled != without) & self.limits.get(trial, True)
 
     def sizes(self, trial: Trial) -> tuple[int, ...]:
-        """The cohorts that a threshold must hold for: the trial's own, and the smallest."""
+        """The cohorts that a threshold is for: the trial's own, and the smallest."""
         if not self.own:
             return (0,)
         return (MOST_OWN, FEWEST_OWN) if len(trial.subjects) >= FEWEST_OWN else ()
@@ -213,13 +213,15 @@ class Study:
         return scores
 
     def tail(self, embedders: Sequence[Embedder], without: int = EVERYONE) -> Tail:
-        scores = (
-            self.held_out(trial, embedders, size)[
-                self._fitted_pairs(trial, without) & trial.impostors
-            ]
-            for trial in self.trials
-            for size in self.sizes(trial)
-        )
+        """A trial's probes meet its cohorts by turns, so that no one cohort's luck decides."""
+        scores = []
+        for trial, _ in self._sized:
+            pairs, sizes = self._fitted_pairs(trial, without) & trial.impostors, self.sizes(trial)
+            by_turns = (
+                self.held_out(trial, embedders, size)[turn :: len(sizes)][pairs[turn :: len(sizes)]]
+                for turn, size in enumerate(sizes)
+            )
+            scores.append(np.concatenate([*by_turns]))
         margin = 0 if embedders else _FEW_PEOPLE_MARGIN
         return _highest([each[~np.isnan(each)] + margin for each in scores])
 

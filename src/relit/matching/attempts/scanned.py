@@ -9,7 +9,6 @@ from relit.matching.engine.engine import Engine
 from relit.matching.engine.probe import Probe
 from relit.shape.face import Face
 from relit.shape.picture import frontal_portrait
-from relit.shape.scanfit import fit_scan
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +19,8 @@ class Scanned(Probe):
 
     @classmethod
     def of(cls, path: PathLike, engine: Engine) -> "Scanned":
+        from relit.shape.scanfit import fit_scan  # It would slow every verification's start.
+
         face = fit_scan(read_scan(path, shape_only=True)).face
         picture, found = frontal_portrait(face)
         return cls(Photo(picture, name=str(path)), found, engine, face)

@@ -15,7 +15,8 @@ from relit.matching.engine.evidence import (
     Drawing,
     Stage,
     clarities,
-    mean_clarity,
+    known_mean,
+    soundnesses,
     stages_for,
 )
 from relit.matching.engine.fusion import Fusion, conditions, like_skins, moments_among_like
@@ -71,7 +72,8 @@ class Cohort:
             return fusion.standardised(stage.names, own, *moments)
 
         def of_photo() -> Array:
-            return conditions(mean_clarity(clarities(probe)), probe.found.view.pose.turn)
+            soundness = known_mean(soundnesses(person, probe.engine.embedders))
+            return conditions(known_mean(clarities(probe)), probe.found.view.pose.turn, soundness)
 
         names = [stage.names for stage in stages]
         score, _ = fusion.cascade(names, standard, enrolled=self.enrolled, conditions=of_photo)

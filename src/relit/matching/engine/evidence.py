@@ -81,7 +81,16 @@ def clarities(probe: Probe) -> Array:
     )
 
 
-def mean_clarity(each: Array) -> Array:
-    """Of (..., M) `clarities`. A photo whose clarity is unknown counts as clear."""
+def soundnesses(person: Person, embedders: Sequence[Embedder]) -> Array:
+    """For each embedding, how like the enrolment photos are to their blurred copies, up to one.
+
+    Grain and blocks lower it, since a blur takes them away. It is NaN where it cannot be told.
+    """
+    stored = (person.embeddings.get(each.identity) if each.stock else None for each in embedders)
+    return np.array([x.soundness if x else np.nan for x in stored])
+
+
+def known_mean(each: Array) -> Array:
+    """Of (..., M) `clarities` or `soundnesses`; one if none is known."""
     known = np.isfinite(each).sum(-1)
     return np.where(known, np.nansum(each, -1) / np.maximum(known, 1), 1)

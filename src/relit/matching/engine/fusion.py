@@ -23,6 +23,7 @@ _SURELY_NOT = 1.2
 _MOST_OVERRULED = 0.5
 """How far the last stage can lower a score, so that a poor 3D fit overrules no clear photo."""
 _CLEAR_BY_CLARITY, _FRONTAL_BY_TURN = ((0.4, 0.96), (0, 1)), ((25, 60), (1, 0))
+_UNSOUND = (0.67, 0.75), (1, 0)
 _LIKE_SKIN = 0.08
 """Faces whose skin differs by this much, from 0 to 1 in grey, count 0.6 as much as a twin's."""
 _LIKE_PRIOR = 1.0
@@ -70,10 +71,16 @@ def moments_among_like(cohort: Array, counted: Array, like: Array) -> tuple[Arra
     return total / (weights @ known + _LIKE_PRIOR), variance * widening
 
 
-def conditions(clarity: Array | float, turn: Array | float) -> Array:
-    """(..., 3) from 0 to 1: one, how clear a photo is, and how clear and frontal. See `Fusion`."""
-    clear = np.interp(clarity, *_CLEAR_BY_CLARITY) ** 3
-    return np.stack([np.ones_like(clear), clear, clear * np.interp(turn, *_FRONTAL_BY_TURN)], -1)
+def conditions(
+    clarity: Array | float, turn: Array | float, soundness: Array | float = 1.0
+) -> Array:
+    """(..., 3) from 0 to 1: one, how clear a photo is, and how clear and frontal. See `Fusion`.
+
+    A poor photo may share its defect with an enrolment of low `soundness`, so it counts as clear.
+    """
+    clear = np.maximum(np.interp(clarity, *_CLEAR_BY_CLARITY), np.interp(soundness, *_UNSOUND))
+    frontal = clear**3 * np.interp(turn, *_FRONTAL_BY_TURN)
+    return np.stack([np.ones_like(clear), clear, frontal], -1)
 
 
 @dataclass(frozen=True)

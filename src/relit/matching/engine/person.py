@@ -57,6 +57,14 @@ class Embeddings:
         view = np.exp(3 * _RENDERED_FROM @ to_camera) @ self.renders
         return np.array([self.overall, self._blurred, view / np.sqrt(view @ view)], np.float32)
 
+    @property
+    def soundness(self) -> float:
+        return (
+            float(self.overall @ self._blurred)
+            if len(self.photos) and len(self.blurred)
+            else np.nan
+        )
+
     @cached_property
     def _blurred(self) -> Array:
         return unit(self.blurred.sum(0)) if len(self.blurred) else self.overall
