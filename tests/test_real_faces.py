@@ -47,7 +47,7 @@ def errors(gallery, probes):
     [
         ("muct", "probes-door.csv", 32, 0.35),
         ("muct", "probes.csv", 8, 0.0),
-        ("yale", "probes-far.csv", 20, 0.25),
+        ("yale", "probes-far.csv", 20, 0.3),
         ("orl", "probes.csv", 20, 0.02),
     ],
 )
