@@ -21,6 +21,7 @@ def pool():
     def draw(count):
         images = image.expand(count, -1, -1, -1)
         alpha = torch.ones(count, 1, 64, 64)
-        return Batch(images, images, alpha, marks.expand(count, -1, -1), torch.ones(count))
+        hidden = torch.zeros(count, len(marks))
+        return Batch(images, images, alpha, marks.expand(count, -1, -1), hidden)
 
     return SimpleNamespace(draw=draw, scenery=torch.rand(2, 3, 16, 16))

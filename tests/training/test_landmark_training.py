@@ -25,7 +25,7 @@ from relit.training.twins import Twin
 
 
 def landmark_lesson(network, pool):
-    return landmarks.losses(network, pool, 8, np.random.default_rng(0))
+    return landmarks.losses(network, pool, 8)
 
 
 def restorer_lesson(network, _):

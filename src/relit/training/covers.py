@@ -1,13 +1,26 @@
 """Things that hide a face, drawn over a picture of it: masks, dark glasses, hands and scarves."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from relit.arrays import Array, floats
+from relit.io.colour import to_integers, to_unit_range
 from relit.lighting.poor_camera import smooth_noise
+from relit.shape.grid import sample
+from relit.training.portraits import Portrait
 
 _FINE = 8  # OpenCV draws between pixels when its coordinates are shifted by three bits
+
+
+def covered(portrait: Portrait, random: Generator) -> tuple[Portrait, Array]:
+    """With something over the `lit` face, and (N,) how much that hides of each landmark."""
+    lit, hidden = cover(to_unit_range(portrait.lit), portrait.landmarks, random)
+    alpha = np.maximum(portrait.alpha, to_integers(hidden))
+    at_landmarks = floats(sample(hidden[..., None], portrait.landmarks)[:, 0])
+    return replace(portrait, lit=to_integers(lit), alpha=alpha), at_landmarks
 
 
 def cover(image: Array, landmarks: Array, random: Generator) -> tuple[Array, Array]:

@@ -5,18 +5,15 @@ python -m relit.training.landmarks HEADS FACES OUT.onnx [--start EARLIER.onnx]
 
 from functools import partial
 
-import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relit.lighting import poor_camera
 from relit.networks.landmarks import SIZE
-from relit.shape.grid import sample
 from relit.shape.pose import FACE_WINDOW_MM
 from relit.shape.template import layout
-from relit.training import covers, degrade
+from relit.training import degrade
+from relit.training.camera import photograph
 from relit.training.fitting import (
     Residual,
     convolution,
@@ -80,7 +77,7 @@ class LandmarkNetwork(nn.Module):
         return torch.cat([points, covered[..., None]], -1), overall
 
 
-def examples(pool: Pool, count: int, random: Generator) -> tuple[Tensor, ...]:
+def examples(pool: Pool, count: int) -> tuple[Tensor, ...]:
     """Windows, their landmarks, which are covered, whether each shows a face, and its blur."""
     batch = pool.draw(count)
 
@@ -101,22 +98,13 @@ def examples(pool: Pool, count: int, random: Generator) -> tuple[Tensor, ...]:
     drawn = present.view(-1, 1, 1, 1)
     behind = degrade.backgrounds(batch.lit, pool.scenery)
     images = batch.lit * drawn + behind * (1 - batch.alpha * drawn)
-    pixels = (batch.landmarks.cpu().numpy() + 1) * SIZE / 2 - 0.5
-    scenes = images.clamp(0, 1).permute(0, 2, 3, 1).contiguous().cpu().numpy()
-    hidden, blurs = np.zeros(pixels.shape[:2], "f"), np.zeros(count, "f")
-    for i, pixel_mm in enumerate((side[:, 0] * SIDE_MM / SIZE).tolist()):
-        if random.random() < _SHARE_COVERED:
-            scenes[i], share = covers.cover(scenes[i], pixels[i], random)
-            hidden[i] = sample(share[..., None], pixels[i])[:, 0]
-        harshness = random.choice([0, 0.5, 1], p=[0.2, 0.25, 0.55])
-        scenes[i], blurs[i] = poor_camera.photograph(
-            scenes[i], random, pixel_mm=pixel_mm, harshness=harshness
-        )
-    images, covered, blur = (torch.from_numpy(x).to(images.device) for x in (scenes, hidden, blurs))
+    harshness = (degrade.uniform(images, 0, 1) * 4 + 0.2).floor().clamp(max=2) / 2
+    pixel_mm = side.view(-1, 1, 1, 1) * SIDE_MM / SIZE
+    images, blur = photograph(images, pixel_mm, harshness)
     frame = _frame(batch.lit, windows)
     padding = degrade.uniform(frame, 0, 1) * degrade.chance(frame, 0.2)
-    images = images.permute(0, 3, 1, 2) * frame + padding * (1 - frame)
-    return images, batch.landmarks, covered, (aimed & present)[:, 0], blur
+    images = images * frame + padding * (1 - frame)
+    return images, batch.landmarks, batch.hidden, (aimed & present)[:, 0], blur
 
 
 def _frame(like: Tensor, windows: Tensor) -> Tensor:
@@ -127,10 +115,10 @@ def _frame(like: Tensor, windows: Tensor) -> Tensor:
     return functional.grid_sample(about_face, grid, padding_mode="border", align_corners=False)
 
 
-def losses(network: nn.Module, pool: Pool, count: int, random: Generator) -> dict[str, Tensor]:
+def losses(network: nn.Module, pool: Pool, count: int) -> dict[str, Tensor]:
     """The negative log likelihood of a heavy-tailed error, and the errors of the other answers."""
     with torch.no_grad():
-        images, truth, covered, is_face, blur = examples(pool, count, random)
+        images, truth, covered, is_face, blur = examples(pool, count)
     points, overall = network(images)
     distance = ((points[..., :2] - truth).square().sum(-1) + 1e-6).sqrt()
     log_error = points[..., 2].clamp(-6, 1)
@@ -155,9 +143,10 @@ def main() -> None:
         capacity=options.pool,
         photo_share=options.photo_share,
         seed=options.seed,
+        share_covered=_SHARE_COVERED,
     )
-    network, random = LandmarkNetwork(), np.random.default_rng(options.seed)
-    learn(network, SIZE, partial(losses, network, pool, options.batch, random), options, device)
+    network = LandmarkNetwork()
+    learn(network, SIZE, partial(losses, network, pool, options.batch), options, device)
     pool.close()
 
 

@@ -1,35 +1,40 @@
-"""A pool of portraits on the training device, which worker processes keep renewing."""
+"""Examples on the training device, which worker processes keep renewing."""
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from queue import Queue
 
 import cv2
 import numpy as np
 import torch
+from numpy.random import Generator
 from skimage import data as sample_images
 from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from relit.arrays import floats
+from relit.arrays import Array, floats
+from relit.training.covers import covered
 from relit.training.portraits import SIZE, Studio
 
 _SCENERY = ("brick", "cat", "coffee", "coins", "grass", "gravel", "moon", "page", "rocket", "text")
-_CHUNK = 16
+_CHUNK, _MOST_WAITING = 16, 32
+Maker = Callable[[Generator], tuple[Array, ...]]
 
 
 @dataclass(frozen=True)
 class Batch:
     """`lit` and `even` (B, 3, H, W) over black, `alpha` (B, 1, H, W), `landmarks` (B, N, 2) from
-    -1 to 1 across the image, and `coloured` (B,)."""
+    -1 to 1 across the image, and (B, N) how `hidden` each of those is by a cover."""
 
     lit: Tensor
     even: Tensor
     alpha: Tensor
     landmarks: Tensor
-    coloured: Tensor
+    hidden: Tensor
 
     def seen_through(self, windows: Tensor, size: int) -> "Batch":
         """Resample by (B, 2, 3) maps from the new images' coordinates to these images'."""
@@ -38,29 +43,74 @@ class Batch:
         lit, even, alpha = functional.grid_sample(layers, grid, align_corners=False).split(3, 1)
         inverse = torch.linalg.inv_ex(windows[:, :, :2]).inverse
         landmarks = (self.landmarks - windows[:, None, :, 2]) @ inverse.transpose(1, 2)
-        return Batch(lit, even, alpha, landmarks, self.coloured)
+        return Batch(lit, even, alpha, landmarks, self.hidden)
 
 
 class _Stream(IterableDataset):
-    def __init__(self, studio: Studio, size: int, photo_share: float, seed: int) -> None:
-        self.studio, self.size, self.photo_share, self.seed = studio, size, photo_share, seed
+    def __init__(self, make: Maker, seed: int) -> None:
+        self.make, self.seed = make, seed
 
-    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray, bool]]:
+    def __iter__(self) -> Iterator[list[Array]]:
         worker = get_worker_info()
         os.nice(2)  # the process that feeds the GPU must never wait for a core
         random = np.random.default_rng([self.seed, worker.id if worker else 0])
         while True:
-            one = self.studio.portrait(random, photo_share=self.photo_share)
-            full = one.lit, one.even, one.alpha
-            shape = self.size, self.size
-            layers = np.dstack(
-                [cv2.resize(each, shape, interpolation=cv2.INTER_AREA) for each in full]
-            )
-            yield layers, floats((one.landmarks + 0.5) / SIZE * 2 - 1), one.coloured
+            chunk = [self.make(random) for _ in range(_CHUNK)]
+            yield [np.stack(part) for part in zip(*chunk, strict=True)]
+
+
+class Store:
+    """Making an example takes far longer than learning from it, so each is used many times.
+
+    There is a worker for each of PyTorch's threads but one, which `OMP_NUM_THREADS` sets.
+    """
+
+    def __init__(self, make: Maker, device: torch.device, *, capacity: int, seed: int) -> None:
+        cv2.setNumThreads(0)
+        random, self.device = np.random.default_rng(seed), device
+        first, *_ = [make(random) for _ in range(_CHUNK)]  # compiles the loops before the fork
+        workers = max(torch.get_num_threads() - 1, 1)
+        # Arrays travel by pipe. Tensors would need shared memory, of which containers have little.
+        self._chunks = iter(
+            DataLoader(_Stream(make, seed), None, num_workers=workers, collate_fn=list)
+        )
+        self._capacity, self.made = capacity + -capacity % _CHUNK, 0
+        self._parts = [
+            torch.empty(self._capacity, *x.shape, dtype=x.dtype, device=device)
+            for x in map(torch.tensor, first)
+        ]
+        self._fresh: Queue[list[Array]] = Queue(_MOST_WAITING)
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._keep_fetching, daemon=True)
+        self._thread.start()
+
+    def draw(self, count: int) -> list[Tensor]:
+        """Each of the arrays that `make` gives, for `count` random examples."""
+        # On a CPU, a full store leaves the cores to the learning.
+        while self.made < min(count, self._capacity) or (
+            not self._fresh.empty() and (self.device.type != "cpu" or self.made < self._capacity)
+        ):
+            start = self.made % self._capacity
+            for stored, fresh in zip(self._parts, self._fresh.get(), strict=True):
+                stored[start : start + _CHUNK].copy_(torch.from_numpy(fresh), non_blocking=True)
+            self.made += _CHUNK
+        chosen = torch.randint(min(self.made, self._capacity), (count,), device=self.device)
+        return [part[chosen] for part in self._parts]
+
+    def close(self) -> None:
+        self._closing.set()
+        self._fresh.get()
+        self._thread.join()
+
+    def _keep_fetching(self) -> None:
+        for chunk in self._chunks:
+            self._fresh.put(chunk)
+            if self._closing.is_set():
+                return
 
 
 class Pool:
-    """Drawing a portrait takes far longer than learning from it, so each is used many times."""
+    """A `Store` of whole portraits, of which a share is drawn with something over the face."""
 
     def __init__(
         self,
@@ -71,52 +121,34 @@ class Pool:
         capacity: int,
         photo_share: float,
         seed: int,
+        share_covered: float = 0,
     ) -> None:
-        cv2.setNumThreads(0)
-        capacity += -capacity % _CHUNK
-        first = studio.portrait(np.random.default_rng(seed), photo_share=0)  # compiles the loops
-        workers = max((os.cpu_count() or 1) - 2, 1)
-        self._chunks = iter(
-            DataLoader(_Stream(studio, size, photo_share, seed), _CHUNK, num_workers=workers)
-        )
-        self._store = (
-            torch.empty(capacity, size, size, 7, dtype=torch.uint8, device=device),
-            torch.empty(capacity, *first.landmarks.shape, device=device),
-            torch.empty(capacity, dtype=torch.bool, device=device),
-        )
-        self.scenery = _scenery(size=min(size, 128)).to(device)
-        self.made = 0
-        self._renew()
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._keep_renewing, daemon=True)
-        self._thread.start()
+        make = partial(_portrait, studio, size, photo_share, share_covered)
+        self._store = Store(make, device, capacity=capacity, seed=seed)
+        self.scenery = scenery(size=min(size, 128)).to(device)
 
     def draw(self, count: int) -> Batch:
-        filled = min(self.made, len(self._store[0]))
-        chosen = torch.randint(filled, (count,), device=self.scenery.device)
-        layers, landmarks, coloured = (part[chosen] for part in self._store)
+        layers, landmarks, hidden = self._store.draw(count)
         lit, even, alpha = (layers.permute(0, 3, 1, 2) / 255).split(3, 1)
-        return Batch(lit, even, alpha, landmarks, coloured)
+        return Batch(lit, even, alpha, landmarks, hidden)
 
     def close(self) -> None:
-        self._closing.set()
-        self._thread.join()
-
-    def _renew(self) -> None:
-        start = self.made % len(self._store[0])
-        for stored, fresh in zip(self._store, next(self._chunks), strict=True):
-            stored[start : start + _CHUNK] = fresh.to(stored.device)
-        self.made += _CHUNK
-
-    def _keep_renewing(self) -> None:
-        # On a CPU, a full pool leaves the cores to the learning.
-        while not self._closing.is_set() and (
-            self.scenery.is_cuda or self.made < len(self._store[0])
-        ):
-            self._renew()
+        self._store.close()
 
 
-def _scenery(*, size: int, count: int = 600) -> Tensor:
+def _portrait(
+    studio: Studio, size: int, photo_share: float, share_covered: float, random: Generator
+) -> tuple[Array, ...]:
+    one = studio.portrait(random, photo_share=photo_share)
+    hidden = np.zeros(len(one.landmarks), np.float32)
+    if random.random() < share_covered:
+        one, hidden = covered(one, random)
+    full = one.lit, one.even, one.alpha
+    layers = np.dstack([cv2.resize(x, (size, size), interpolation=cv2.INTER_AREA) for x in full])
+    return layers, floats((one.landmarks + 0.5) / SIZE * 2 - 1), hidden
+
+
+def scenery(*, size: int, count: int = 600) -> Tensor:
     """Random crops of the faceless public-domain photos that scikit-image ships."""
     random, crops = np.random.default_rng(0), []
     photos = [np.atleast_3d(getattr(sample_images, name)()) for name in _SCENERY]

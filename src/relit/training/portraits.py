@@ -22,7 +22,7 @@ from relit.training.unwrap import uv_of
 
 SIZE, SIDE_MM = 224, 320.0
 _EXPRESSION_RANGE = np.array([0.7, 0.35, 0.4, 0.4, 0.6, 0.8, 0.5, 1.0])
-_WEARING_GLASSES = 0.2
+_WEARING_GLASSES, _SIDE_LIT = 0.2, 0.35
 _NEAREST_POSES = 60
 _PHOTO_WINDOW = Window(
     (PHOTO_SIZE - 1) / 2,
@@ -35,14 +35,13 @@ _HAIR = np.array([(8, 7, 7), (22, 15, 11), (40, 27, 18), (72, 58, 38), (50, 25, 
 @dataclass(frozen=True)
 class Portrait:
     """Upright and 320 mm wide. `lit` and `even` are (224, 224, 3) uint8: the head under random
-    light and under soft studio light. `alpha` is its cover and `landmarks` (N, 2) the dense ones.
-    `coloured` is false for a bare shape."""
+    light and under soft studio light. `alpha` is its cover and `landmarks` (N, 2)
+    the dense ones."""
 
     lit: Array
     even: Array
     alpha: Array
     landmarks: Array
-    coloured: bool = True
 
 
 @dataclass(frozen=True)
@@ -154,7 +153,7 @@ class Studio:
         if not bare and random.random() < _WEARING_GLASSES:
             _draw_glasses([*images, alpha], marks, pose, random)
         soft = [cv2.GaussianBlur(each, (3, 3), 0.5) for each in (*images, alpha)]
-        return Portrait(soft[0], soft[1], soft[2], pose.project(marks)[:, :2], not bare)
+        return Portrait(soft[0], soft[1], soft[2], pose.project(marks)[:, :2])
 
     def photograph(self, random: Generator) -> Portrait:
         """A real photo, mixed with another in a like pose and bent into someone else."""
@@ -211,7 +210,8 @@ class Studio:
 
     def portrait(self, random: Generator, *, photo_share: float) -> Portrait:
         if random.random() < photo_share:
-            return self.photograph(random)
+            photo = self.photograph(random)
+            return self.side_lit(photo, random) if random.random() < _SIDE_LIT else photo
         who, pose = self.character(random), random_pose(random)
         return self.render(who, pose, random, bare=random.random() < 0.07)
 

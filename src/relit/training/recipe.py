@@ -34,6 +34,7 @@ def recipe_options(
     options = parser.parse_args()
     torch.manual_seed(options.seed)
     torch.backends.cudnn.benchmark = True
+    torch.backends.cuda.matmul.allow_tf32 = True
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     return options, Studio(Heads.load(options.heads), RealFaces.load(options.real)), device
 
