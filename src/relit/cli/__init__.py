@@ -28,7 +28,10 @@ from relit.errors import NotAcquiredError, RelitError
 COMMANDS = (
     demo.demo,
     enrolment.enroll,
-    *recognise.COMMANDS,
+    recognise.verify,
+    recognise.identify,
+    recognise.compare,
+    recognise.inspect,
     enrolment.list_people,
     enrolment.edit,
     enrolment.remove,

@@ -168,6 +168,3 @@ def _list_faces(file: str, found: "Inspection") -> None:
 def _place(box: "Box") -> str:
     x, y, width, height = box
     return f"{width} x {height} at {x}, {y}"
-
-
-COMMANDS = (verify, identify, compare, inspect)

@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter
+import scipy  # loads its parts on first use, which spares `verify` the wait
 
 from relit.arrays import Array, floats
 from relit.shape.grid import CONTROL_SIZE
@@ -33,7 +33,9 @@ def face_colours(sight: Sight) -> Array:
 
     def shares(where: Array) -> Array:
         counts = np.bincount(cells[where], minlength=_BINS**3) / max(where.sum(), 1)
-        return gaussian_filter(counts.reshape(_BINS, _BINS, _BINS), 0.7).ravel() + 1e-5
+        return (
+            scipy.ndimage.gaussian_filter(counts.reshape(_BINS, _BINS, _BINS), 0.7).ravel() + 1e-5
+        )
 
     face, surround = shares(inside & usable), shares(outside & usable)
     return floats((face - surround) / (face + surround))[cells]

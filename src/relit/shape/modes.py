@@ -7,7 +7,7 @@ from functools import cache
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy  # loads its parts on first use, which spares `verify` the wait
 
 from relit.arrays import Array, floats
 from relit.shape.grid import CONTROL_SIZE, grid_normals, sample_uv
@@ -49,7 +49,9 @@ def _bumps() -> Array:
     layers = []
     for width, height, reach in _BUMPS:
         centres = _spread_over(half[half[:, 0] < reach], _SPACING_IN_WIDTHS * width)
-        squares = floats(cdist(points, centres, "sqeuclidean") / (2 * width**2))
+        squares = floats(
+            scipy.spatial.distance.cdist(points, centres, "sqeuclidean") / (2 * width**2)
+        )
         # Cut off before float32 turns subnormal, which is slow.
         bumps = (np.exp(-np.minimum(squares, 12)) * (squares < 12)).reshape(
             CONTROL_SIZE, CONTROL_SIZE, -1

@@ -8,8 +8,7 @@ unclear edge gets little trust, and so moves nothing.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
-from scipy.spatial.distance import cdist
+import scipy  # loads its parts on first use, which spares `verify` the wait
 
 from relit.arrays import Array, floats, unit
 from relit.shape.grid import CONTROL_SIZE, grid_uv, sample, sample_uv
@@ -53,7 +52,10 @@ def find_outline(sight: Sight, colours: Array, reach_mm: float) -> Outline:
     rays = pose.project(points)[:, None, :2] + steps[:, None] * pose.scale * outward[:, None]
     strips = sample(sight.image, rays)
 
-    slopes = gaussian_filter1d(strips[..., :3], _EDGE_MM / _STEP_MM, axis=1, order=1) / _STEP_MM
+    slopes = (
+        scipy.ndimage.gaussian_filter1d(strips[..., :3], _EDGE_MM / _STEP_MM, axis=1, order=1)
+        / _STEP_MM
+    )
     sharpness = np.log1p(np.linalg.norm(slopes, axis=2) / _FAINT_SLOPE)
     belongs = _COLOUR_ODDS * sample(colours[..., None], rays)[..., 0] * is_outer[:, None]
     ends = (np.cumsum(belongs, 1) - belongs / 2) * _STEP_MM
@@ -61,7 +63,9 @@ def find_outline(sight: Sight, colours: Array, reach_mm: float) -> Outline:
     passed = np.cumsum(np.maximum(sharpness - _SKIN_SHARPNESS, 0), 1) * _STEP_MM
     own = int(_PEAK_MM / _STEP_MM)
     odds[:, own:] -= _CLUTTER_ODDS * passed[:, :-own] * is_outer[:, None]
-    near = np.exp(-cdist(points, points, "sqeuclidean") / (2 * _NEIGHBOURS_MM**2))
+    near = np.exp(
+        -scipy.spatial.distance.cdist(points, points, "sqeuclidean") / (2 * _NEIGHBOURS_MM**2)
+    )
     near *= (outward @ outward.T).clip(0) ** 4
     crowd = near.sum(1)
     chances = np.exp(near @ odds / crowd[:, None] - steps**2 / (2 * reach_mm**2))

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter
-from scipy.spatial.distance import cdist
+import scipy  # loads its parts on first use, which spares `verify` the wait
 
 from relit.arrays import Array, floats, kernel
 from relit.shape.grid import TEXTURE_SIZE, grid_uv, resample, sample_uv
@@ -106,7 +105,9 @@ class Slips:
 
     def everywhere(self) -> Array:
         """(256, 256, 2) texels: a smooth field through the slips, which is zero far from any."""
-        squares = cdist(grid_uv(_NODES).reshape(-1, 2), self.uv, "sqeuclidean")
+        squares = scipy.spatial.distance.cdist(
+            grid_uv(_NODES).reshape(-1, 2), self.uv, "sqeuclidean"
+        )
         near = np.exp(-squares * (TEXTURE_SIZE / _SMOOTH_TEXELS) ** 2 / 2)
         known = self.axes * np.minimum(self.precision, 2)[:, None] @ self.axes.transpose(0, 2, 1)
         precision = (near @ known.reshape(-1, 4)).reshape(-1, 2, 2) + _STILLNESS * np.eye(2)
@@ -148,7 +149,9 @@ def _slides(sight: Sight, uv: Array, modes: Array) -> Array:
 
 
 def _pooled(grid: Array) -> Array:
-    nodes = gaussian_filter(resample(grid, _NODES), _POOL_NODES, truncate=2.5, axes=(0, 1))
+    nodes = scipy.ndimage.gaussian_filter(
+        resample(grid, _NODES), _POOL_NODES, truncate=2.5, axes=(0, 1)
+    )
     return nodes.reshape(_NODES**2, -1)
 
 
