@@ -61,6 +61,10 @@ def test_each_network_learns_and_its_onnx_agrees_with_torch(name, parts, tmp_pat
     for one, other in zip(ours, exported, strict=True):
         assert np.abs(one.numpy().squeeze() - other).max() < 0.02 * float(one.abs().max())
 
+    still = replace(SMALL, steps=1, rate=1e-9, seed=1)
+    further = networks.train_network(name, *parts, still, tmp_path / "on", print, start=tmp_path)
+    assert further[1] == pytest.approx(figures, abs=0.1)
+
 
 def test_a_killed_run_ends_as_an_unbroken_one_does(parts, tmp_path):
     settings = replace(SMALL, steps=20)
@@ -118,23 +122,56 @@ def test_gradients_and_centres_follow_their_equations():
     assert np.allclose(centres[:, 0], [1.6, 1, 4])
 
 
-def test_morphs_have_the_reliefs_of_the_heads_that_they_stand_for(data):
+def test_morphs_have_the_reliefs_of_the_heads_that_they_stand_for(data, monkeypatch):
     from relit.shape.range import relief_of
+    from relit.training.depth import morphs
     from relit.training.depth.morphs import MorphingFeed
     from relit.training.depth.renders import head_range
     from relit.training.heads import Heads
     from relit.training.portraits import Studio
     from relit.training.real_faces import RealFaces
 
+    monkeypatch.setattr(morphs, "_BENDS_MM", {2: 0})
+    monkeypatch.setattr(morphs, "_BUMPS_MM", {2: 0})
     heads = Heads.load(data / "heads" / "ict.npz")
     real = RealFaces(np.full((2, 8, 8, 3), 150, np.uint8), np.zeros((2, 8)), None, None, None)
     one = Examples.of([(0, np.zeros((32, 32), "f"), [np.ones((32, 32, 4), "f")])], 32)
     feed = MorphingFeed(one, 32, torch.device("cpu"), studio=Studio(heads, real), people=8)
-    morphed = list(feed.in_order(9))[1].reliefs[:, 0].numpy()
-    true = np.stack(
-        [resample(relief_of(head_range(heads, w)), 32) for w in feed.identities.numpy()]
-    )
+    morphed = next(feed.in_order(8)).reliefs[:, 0].numpy()
+    identities = feed.identities(torch.arange(8)).numpy()
+    true = np.stack([resample(relief_of(head_range(heads, w)), 32) for w in identities])
     assert np.abs(morphed - true).mean() < 0.3 * np.abs(true).mean()
+
+
+@pytest.mark.parametrize("towards", [(1, 0), (-1, 0), (0, 1), (0.6, -0.8)])
+def test_a_post_casts_its_shadow_away_from_the_lamp(towards):
+    from relit.training.depth.lamps import shadow_depth
+
+    post = 30 * (np.linalg.norm(frame_xy(), axis=2) < 8).astype(np.float32)
+    lamp = torch.tensor([*towards, 1]).view(1, 3, 1, 1) / 2**0.5
+    depth = shadow_depth(torch.from_numpy(post)[None, None], lamp)[0, 0].numpy()
+    shaded = frame_xy()[depth > 1]
+    assert (shaded @ towards).max() < 3
+    # At 45 degrees, the shadow is as long as the post is high.
+    assert -(shaded @ towards).min() == pytest.approx(8 + 30, abs=4)
+    assert np.abs(shaded @ [towards[1], -towards[0]]).max() < 11
+
+
+def test_a_real_pair_is_its_owners_photo_from_the_front(portraits, tmp_path):
+    from relit.matching.engine.probe import acquire
+    from relit.shape.frontal import frontal_photo
+    from relit.training.depth.real_pairs import real_pairs
+    from relit.training.real_faces import RealFaces
+
+    probe = acquire(portraits["grace"])
+    pixels, marks = probe.photo.pixels, probe.found.landmarks
+    photos, owners = np.stack([pixels // 2, pixels, pixels]), np.array([1, 0, 2])
+    real = RealFaces(None, None, photos, np.stack([marks.points] * 3), owners)
+    np.savez(tmp_path / "shapes.npz", reliefs=[range_mask() * 1.0, range_mask() * 2.0])
+    pairs = real_pairs(real, tmp_path / "shapes.npz")
+    assert pairs.reliefs[pairs.shapes].max((1, 2)).tolist() == [1, 2]
+    seen = frontal_photo(pixels, marks, probe.found.view)
+    assert np.abs(to_unit_range(pairs.photos[0]) - seen).mean() < 0.03
 
 
 def test_train_takes_a_list_of_scans_and_score_takes_the_result(

@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from relit.shape.grid import resample
 from relit.shape.range import range_mask
-from relit.training import degrade
 from relit.training.depth.examples import Examples
+from relit.training.depth.spoiling import spoil_photos
 
 _CHUNK = 100
 
@@ -43,26 +43,6 @@ def augment(batch: Batch, shift: int) -> Batch:
     return Batch(changed(batch.photos), changed(batch.reliefs), changed(batch.mask), batch.people)
 
 
-def spoil_photos(photos: Tensor) -> Tensor:
-    """Give every sixth photo a poor camera's shadows, blur and noise, and the rest its tone."""
-    size, colour = photos.shape[-1], photos[:, :3].contiguous()
-    colour = (colour + 1e-4) ** torch.exp(degrade.uniform(colour, -0.3, 0.3))
-    colour = colour.lerp(colour.mean(1, keepdim=True), degrade.chance(colour, 0.25))
-    colour[::6] = degrade.photograph(colour[::6], [size, size // 2], share_spoiled=0.5)
-    return torch.cat([colour, photos[:, 3:]], 1)
-
-
-def spoil_reliefs(batch: Batch) -> Tensor:
-    """What scanners and the template's fit do to a relief: blur, bends, tilt and noise."""
-    reliefs, size = batch.reliefs, batch.reliefs.shape[-1]
-    soft = degrade.resize(degrade.resize(reliefs, size // 3, "bilinear"), size)
-    x, y = degrade.coordinates(reliefs)
-    tilt = sum(degrade.uniform(reliefs, -1, 1) * each for each in (x, y, 1))
-    bends = degrade.noise_field(reliefs, 4) + degrade.noise_field(reliefs, 20) * 0.3
-    errors = (tilt + bends) * degrade.uniform(reliefs, 0, 1)
-    return (reliefs.lerp(soft, degrade.uniform(reliefs, 0, 1)) + errors) * batch.mask
-
-
 class Feed:
     """Holds examples at the size that one network takes."""
 
@@ -74,7 +54,7 @@ class Feed:
         self.digest = zlib.crc32(examples.shapes.data, zlib.crc32(examples.reliefs.data))
         self._photos = stored(np.stack([resample(each, size) for each in examples.photos]))
         reliefs = [resample(each.astype(np.float32), size) for each in examples.reliefs]
-        self.reliefs = stored(np.stack(reliefs))[:, None]
+        self._reliefs = stored(np.stack(reliefs))[:, None]
         self._mask = stored(resample(range_mask().astype(np.float32), size))
         self._shapes, self._people = stored(examples.shapes), stored(examples.people)
 
@@ -93,5 +73,5 @@ class Feed:
 
     def _at(self, chosen: Tensor) -> Batch:
         shapes = self._shapes[chosen]
-        photos, reliefs = self._photos[chosen].permute(0, 3, 1, 2) / 255, self.reliefs[shapes]
+        photos, reliefs = self._photos[chosen].permute(0, 3, 1, 2) / 255, self._reliefs[shapes]
         return Batch(photos, reliefs, self._mask.expand_as(reliefs), self._people[shapes])

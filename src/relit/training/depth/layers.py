@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from relit.training.fitting import half_precision
+from relit.shape.range import SIDE_MM
+from relit.training.depth.fields import mean_heights
+from relit.training.fitting import Residual, convolution, half_precision
 
 RELIEF_UNIT_MM = 3.0
 """About the spread of a relief, so that layers see and make numbers near one."""
@@ -41,9 +43,18 @@ class Exposure(nn.Module):
         return layers.contiguous(memory_format=torch.channels_last)
 
 
-class InUnits(nn.Module):
+class Slopes(nn.Module):
+    """A relief, its slopes, and those of the whole face: scanners get slopes right most often."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(mean_heights(size, torch.device("cpu")).clone(), persistent=False)
+
     def forward(self, reliefs: Tensor) -> Tensor:
-        return reliefs / RELIEF_UNIT_MM
+        per_mm = reliefs.shape[-1] / SIDE_MM / 2
+        own, whole = 4 * per_mm * gradients(reliefs), per_mm * gradients(reliefs + self.mean)
+        layers = torch.cat([reliefs / RELIEF_UNIT_MM, 2 * own.tanh(), 2 * whole.tanh()], 1)
+        return layers.contiguous(memory_format=torch.channels_last)
 
 
 def _leaky(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
@@ -147,42 +158,25 @@ class PatchCritic(nn.Module):
             return self.body(both.contiguous(memory_format=torch.channels_last)).float()
 
 
-class Describer(nn.Module):
-    """A single-modality network: convolution, convolution and pooling, down to 4 by 4 cells."""
-
-    def __init__(self, width: int, size: int, features: int, *, of_photos: bool) -> None:
-        super().__init__()
-        self.prepare = Exposure() if of_photos else InUnits()
-        blocks, inputs = [], _LAYERS if of_photos else 1
-        for level in range(size.bit_length() - 4):
-            outputs = width * min(2**level, 4)
-            # The first layer also halves: at full size it would cost more than all the rest.
-            shape = (3, 1, 1) if level else (4, 2, 1)
-            first = _leaky(nn.Conv2d(inputs, outputs, *shape, bias=False))
-            second = _leaky(nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False))
-            blocks += [first, second, nn.AvgPool2d(2)]
-            inputs = outputs
-        self.body = nn.Sequential(
-            *blocks, nn.Flatten(), nn.Linear(16 * inputs, features), nn.BatchNorm1d(features)
-        )
-
-    def forward(self, images: Tensor) -> Tensor:
-        prepared = self.prepare(images)
-        with half_precision(images):
-            return self.body(prepared).float()
-
-
 class Stream(nn.Module):
     """One side of figure 4.8: its modality's own feature, and its feature in the shared space."""
 
     def __init__(self, width: int, size: int, features: int, *, of_photos: bool) -> None:
         super().__init__()
-        self.alone = Describer(width, size, features, of_photos=of_photos)
-        self.tuned = Describer(width, size, features, of_photos=of_photos)
-        self.mapping = nn.Linear(features, features // 2)
-
-    def shared(self, images: Tensor) -> Tensor:
-        return self.mapping(self.tuned(images))
+        self.prepare = Exposure() if of_photos else Slopes(size)
+        blocks, inputs = [], _LAYERS
+        for level in range(size.bit_length() - 3):
+            outputs = width * min(2**level, 4)
+            blocks += [convolution(inputs, outputs, stride=2, size=3 if level else 5)]
+            blocks += [Residual(outputs)]
+            inputs = outputs
+        self.body = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(16 * inputs, features))
+        self.normalise = nn.BatchNorm1d(features, affine=False)
+        self.mapping = nn.Linear(features, features // 2, bias=False)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        return self.alone(images), self.shared(images)
+        prepared = self.prepare(images)
+        with half_precision(images):
+            features = self.body(prepared)
+        alone = self.normalise(features.float())
+        return alone, self.mapping(alone)

@@ -1,7 +1,7 @@
 """A seeded training loop of several stages that survives being killed."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from time import monotonic
@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from relit.arrays import Array
 from relit.errors import InputError
 from relit.io.archive import open_arrays, write_arrays
 from relit.training.depth.batches import Batch, Feed
@@ -39,13 +38,16 @@ class Stage:
 class Learner(nn.Module):
     """All that is learned for one method, with how to train, validate and export it."""
 
+    size: int
+
     def stages(self) -> list[Stage]:
         raise NotImplementedError
 
     def validate(self, feed: Feed) -> dict[str, float]:
         raise NotImplementedError
 
-    def export(self, folder: Path) -> None:
+    def files(self) -> dict[str, tuple[nn.Module, int]]:
+        """By the name of its file, each network to export and the channels that it takes."""
         raise NotImplementedError
 
 
@@ -129,17 +131,6 @@ def _listed(figures: dict[str, float]) -> str:
     return ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
 
 
-def start_from(checkpoint: Path, learner: Learner) -> None:
-    """Take the weights, and nothing else, from another run of the same network."""
-    with open_arrays(checkpoint) as stored:
-        _fill(list(learner.state_dict().values()), stored)
-
-
-def _fill(state: list[Tensor], stored: Mapping[str, Array]) -> None:
-    for index, tensor in enumerate(state):
-        tensor.copy_(torch.from_numpy(stored[f"arr_{index}"]))
-
-
 def _save(path: Path, state: list[Tensor], run: dict[str, float], place: _Place) -> None:
     notes = json.dumps({"run": run, "place": asdict(place)})
     arrays = {f"arr_{index}": each.cpu().numpy() for index, each in enumerate(state)}
@@ -155,5 +146,6 @@ def _restore(path: Path, state: list[Tensor], run: dict[str, float]) -> _Place:
                 f"{path} is from a run with another {', '.join(changed)}. "
                 "Repeat that run's options, or delete the file to start again."
             )
-        _fill(state, stored)
+        for index, tensor in enumerate(state):
+            tensor.copy_(torch.from_numpy(stored[f"arr_{index}"]))
         return _Place(**notes["place"])

@@ -1,40 +1,57 @@
-"""Endless examples, morphed from one frontal drawing of the mean head.
+"""Endless examples, morphed from one frontal drawing of the mean head and from real pairs.
 
 A render takes 25 ms, and the networks learn a few thousand by heart. To first order, though, an
-identity only moves the mean head's pixels and tilts their normals, which a batch does in a few
-tensor operations. Morphs have no hair, glasses or shadows of their own, so renders stay mixed in.
+identity only moves a face's pixels and their heights, which a batch does in a few tensor
+operations. Bends and bumps add the detail that real faces have and the kit's modes lack.
 """
 
 from collections.abc import Iterator
-from itertools import chain
 
-import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
-from torch.nn import functional
 
-from relit.arrays import Array, unit
+from relit.arrays import Array
 from relit.io.colour import to_unit_range
 from relit.shape.frontal import frontal_photo, smooth_normals
 from relit.shape.grid import fill_gaps, resample, sample_uv
 from relit.shape.landmarks import Landmarks, View
 from relit.shape.pose import Pose
-from relit.shape.range import FRAME, SIDE_MM, SIZE, frame_mask, mean_range, placed, placement
-from relit.shape.raster import light_reaches, rasterise, vertex_normals
-from relit.shape.template import EXPRESSIONS, layout, template
-from relit.training import degrade
+from relit.shape.range import (
+    FRAME,
+    SIZE,
+    frame_mask,
+    mean_range,
+    placed,
+    placement,
+    range_mask,
+)
+from relit.shape.raster import rasterise
+from relit.shape.template import layout, template
+from relit.training.degrade import chance, noise_field, resize, uniform
+from relit.training.depth import skins
 from relit.training.depth.batches import Batch, Feed
 from relit.training.depth.examples import Examples
+from relit.training.depth.fields import blurred, cropped, dot, moved
+from relit.training.depth.lamps import under_lamps
 from relit.training.depth.renders import landmark_errors
 from relit.training.portraits import SIZE as PORTRAIT_SIZE
 from relit.training.portraits import Studio, random_pose
 from relit.training.real_faces import HEAD_MARGIN
 from relit.training.unwrap import uv_of
 
-_POSES, _LIGHTS, _SKINS = 200, 300, 1500
-_RENDER_SHARE = 1 / 4
+_DRAWN, _POSES = 96, 200
+_PEOPLE_A_SKIN, _MOST_SKINS = 20, 12_000
+_REAL_SHARE = 0.16
+_REAL_CHANGE = 0.5
+"""A real face is morphed this much, against the mean head."""
+_BENDS_MM = {7: 0.6, 14: 0.45}
+_BUMPS_MM = {10: 0.4, 20: 0.25}
+"""By the cells a side of a random field, its spread across the face and out of it."""
+_CREASE_MM = 1.2
+"""How deep a line is that is darker than the skin around it by a factor of e."""
+_BACKDROP_MM = -120.0
 # A fit to landmarks moves a face by three turns, a scale, three shifts, the camera's nearness and
 # each expression. These are its prior on each, and the error that it leaves.
 _FIT_PRIOR = np.array([9, 9, 9, 9, 99, 99, 99, 7e-4, 0.4, 0.1, 0.15, 0.2, 0.2, 0.2, 0.1, 0.2])
@@ -42,155 +59,147 @@ _FIT_ERROR = np.array([0.015, 0.015, 0.007, 0.006, 0.4, 0.4, 0.4, 4e-4, *_FIT_PR
 
 
 class MorphingFeed(Feed):
-    """Renders, mixed with morphs of `people` more made-up people."""
+    """Photos and reliefs of `people` made-up people, some of them made from the real `examples`.
+
+    A person is a row of random numbers. A photo of them starts from a *base*: a skin, the heights
+    under it, and what else shades it.
+    """
 
     def __init__(
         self, examples: Examples, size: int, device: torch.device, *, studio: Studio, people: int
     ) -> None:
         super().__init__(examples, size, device)
-        self._first_morph, self.person_count = self.person_count, self.person_count + people
-        self._size, self._device, self._heads = size, device, studio.heads
+        self.person_count, self._size, self._device = people, size, device
         self._raster = rasterise(
             FRAME.project(studio.heads.mean), studio.heads.triangles, (SIZE, SIZE)
         )
-        random = np.random.default_rng(0)
         torch.manual_seed(0)
-        count = template().identity.shape[2]
-        spread = random.uniform(0.7, 1.15, (people, 1))
-        self.identities = self._stored(random.normal(size=(people, count)) * spread)
-        self._keep_shape(count)
-        self._keep_skins(studio)
-        self._keep_views(random)
+        cells = [*(2 * n * n for n in _BENDS_MM), *(n * n for n in _BUMPS_MM)]
+        self._parts = [template().identity.shape[2], *cells]
+        self._codes = torch.randn(people, sum(self._parts), device=device, dtype=torch.float16)
+        self._keep_shape(studio)
+        self._keep_views(np.random.default_rng(0))
+        count = min(people // _PEOPLE_A_SKIN + 1, _MOST_SKINS)
+        self._drawn_bases = self._bases_of_textures(studio, count)
+        self._real_bases, self._real_poses = self._bases_of_pairs(examples, count // 2 + 1)
+
+    def identities(self, people: Tensor) -> Tensor:
+        """The weights of the kit's modes."""
+        return self._codes[people, : self._parts[0]].float()
 
     def in_order(self, most: int) -> Iterator[Batch]:
-        """A render of each rendered person, then morphs of the others."""
-        others = torch.arange(len(self.identities), device=self._device)
-        others = others[: max(most - self._first_morph, 0)].split(100)
-        morphs = (self._morph(each) for each in others if len(each))
-        return chain(super().in_order(min(most, self._first_morph)), morphs)
+        people = torch.arange(min(most, self.person_count), device=self._device)
+        return map(self._morph, people.split(100))
 
     def _random(self, count: int) -> Batch:
-        renders = super()._random(int(count * _RENDER_SHARE))
-        morphs = self._morph(self._pick(self.identities, count - len(renders.people)))
-        order = torch.randperm(count, device=self._device)
-        pairs = zip(vars(renders).values(), vars(morphs).values(), strict=True)
-        return Batch(*(torch.cat(pair)[order] for pair in pairs))
+        return self._morph(self._pick(self._codes, count))
 
     def _morph(self, people: Tensor) -> Batch:
-        count, size, identity = len(people), self._size, self.identities[people]
-        pose, skin = self._pick(self._cameras, count), self._pick(self._skins, count)
+        count, is_real = len(people), people % 100 >= 100 * (1 - _REAL_SHARE)
+        real, own = is_real.view(-1, 1, 1, 1), people // 100 % len(self._real_bases)
+        drawn = self._drawn_bases[self._pick(self._drawn_bases, count)]
+        base = torch.where(real, self._real_bases[own], drawn).float()
+        pose = torch.where(is_real, self._real_poses[own], self._pick(self._cameras, count))
         camera = self._cameras[pose]
 
-        def field(weights: Tensor, modes: Tensor) -> Tensor:
-            return (weights @ modes.flatten(1)).view(count, 3, size, size)
+        codes = self._codes[people].float() * torch.where(is_real, _REAL_CHANGE, 1.0)[:, None]
+        identity, *fields = codes.split(self._parts, 1)
+        moves = _field(identity, self._moves) + self._details(fields)
+        base[:, 3:4] += moves[:, 2:]
+        skin, heights, rest = moved(base, moves[:, :2]).split([3, 1, 1], 1)
 
-        moves = field(identity, self._moves)
-        tilts = field(torch.cat([identity, self._expressions[skin]], 1), self._tilts)
-        normals = self._normals + tilts
-        normals = normals * (normals.square().sum(1, keepdim=True) + 1e-6).rsqrt()
-        lit = self._lit(self._skins[skin], normals, camera)
-        lit = (degrade.uniform(lit, 0, 1) * degrade.chance(lit, 0.7)).lerp(lit, self._cover)
+        lit = under_lamps(skin, heights + rest, camera)
+        lit = torch.where(chance(lit, 0.12) + real * chance(lit, 0.55) > 0, skin, lit)
+        backdrop = uniform(lit, 0, 1) * chance(lit, 0.7)
+        lit = torch.where((rest < _BACKDROP_MM / 2) & ~real, backdrop, lit)
 
         # A point off the mean face lands where the camera's ray through it meets that face.
         absorbed = (self._absorbed[pose] @ identity[..., None])[..., 0]
-        misfit = (
-            torch.randn_like(absorbed) - absorbed * degrade.uniform(absorbed, 0.7, 1)[..., 0, 0]
-        )
-        seen = moves + field(misfit, self._misfits)
-        along = (seen * self._smooth).sum(1, keepdim=True) / _dot(self._smooth, camera).clamp(
-            min=0.3
-        )
-        photos = self._moved(lit, seen[:, :2] - along * camera[:, :2, None, None])
-        facing = self._facings[pose] * degrade.frame_mask(photos, 0.25)
-        heights = self._moved(self._heights + moves[:, 2:], moves[:, :2])
-        mask = self._mask.expand_as(heights)
-        photos = torch.cat([photos * (facing > 0), facing], 1)
-        return Batch(photos, (heights - self._mean) * mask, mask, people + self._first_morph)
+        # Landmarks are found much worse in a few photos than in most.
+        misfit = torch.randn_like(absorbed) * 10 ** uniform(absorbed, -0.3, 0.45)[..., 0, 0]
+        misfit = misfit - absorbed * uniform(absorbed, 0.6, 1)[..., 0, 0]
+        seen = _field(misfit, self._misfits)
+        along = dot(moves + seen, self._smooth) / dot(self._smooth, camera).clamp(min=0.3)
+        photos = moved(lit, seen[:, :2] - along * camera[:, :2])
+        facing = self._facings[pose] * cropped(photos, 0.4)
+        photos = resize(torch.cat([photos * (facing > 0), facing], 1), self._size, "bilinear")
+        reliefs = resize(heights - self._mean, self._size, "bilinear") * self._mask
+        return Batch(photos, reliefs, self._mask.expand_as(reliefs), people)
 
-    def _lit(self, skin: Tensor, normals: Tensor, camera: Tensor) -> Tensor:
-        """The lights of `Studio.render`, with the mean head's cast shadows."""
-        facing, gloss = _dot(normals, camera), torch.zeros_like(normals[:, :1])
-        shading = 10 ** degrade.uniform(skin, -2.2, -0.2)
-        for strength in (degrade.uniform(skin, 0.7, 1.3), degrade.chance(skin, 0.33) * 0.7):
-            light = self._pick(self._directions, len(skin))
-            direction, reached = self._directions[light], self._reached[light] * strength
-            cosine = _dot(normals, direction).clamp(min=0)
-            mirrored = 2 * cosine * facing - (direction * camera).sum(1).view(-1, 1, 1, 1)
-            lobe = torch.exp((mirrored.clamp(max=1) - 1) * degrade.uniform(skin, 6, 30))
-            shading = shading + cosine * reached
-            gloss = gloss + lobe * reached * degrade.uniform(skin, -0.1, 0.25).clamp(min=0)
-        shading = shading / shading.amax((2, 3), keepdim=True).clamp(min=0.1)
-        exposed = (shading * degrade.uniform(skin, 0.7, 1.5)) ** degrade.uniform(skin, 0.45, 1)
-        return (skin * exposed + 0.7 * gloss).clamp(max=1)
+    def _details(self, codes: list[Tensor]) -> Tensor:
+        """(B, 3, n, n) moves, the same on both sides of the face for the most part."""
+        sizes = [*_BENDS_MM.items(), *_BUMPS_MM.items()]
+        fields = []
+        for code, (cells, spread) in zip(codes, sizes, strict=True):
+            field = code.view(len(code), -1, cells, cells) * spread
+            twin = field.flip(3) * (self._mirror if field.shape[1] == 2 else 1)
+            fields.append(resize(0.85 * field + 0.5 * twin, _DRAWN))
+        bends, bumps = fields[: len(_BENDS_MM)], fields[len(_BENDS_MM) :]
+        return torch.cat([sum(bends[1:], bends[0]), sum(bumps[1:], bumps[0])], 1)
 
-    def _moved(self, images: Tensor, millimetres: Tensor) -> Tensor:
-        """Move each pixel by (B, 2, n, n) x and y of face space."""
-        grid = self._grid - millimetres.permute(0, 2, 3, 1) * self._per_mm
-        return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
-
-    def _keep_shape(self, count: int) -> None:
-        heads, covered = self._heads, self._raster.covered
+    def _keep_shape(self, studio: Studio) -> None:
+        heads, raster = studio.heads, self._raster
         # Between the lips, a ray reaches the back of the hollow head.
-        on_face = frame_mask() & (np.abs(self._raster.depth + mean_range()) < 8)
+        on_face = frame_mask() & (np.abs(raster.depth + mean_range()) < 8)
 
-        def normals(offsets: Array | float) -> Array:
-            return self._raster.interpolate(vertex_normals(heads.mean + offsets, heads.triangles))
-
-        def moves(offsets: Array) -> Array:
+        def moves(modes: Array) -> Tensor:
             # The neck goes with the jaw, or the outline between them would tear.
-            return fill_gaps(self._raster.interpolate(offsets), on_face)
+            return self._images([fill_gaps(raster.interpolate(each), on_face) for each in modes])
 
-        modes = _placed_modes(heads.mean, heads.identity[:count])
-        at_rest = normals(0.0)
-        tilts = [2 * (normals(each / 2) - at_rest) for each in (*modes, *heads.expression)]
-        self._moves, self._tilts = self._images(list(map(moves, modes))), self._images(tilts)
-        self._misfits = self._images(list(map(moves, _fit_modes(heads.mean, heads.expression))))
-        self._normals, self._smooth = self._images([at_rest]), self._images([smooth_normals()])
-        heights = fill_gaps(-(self._raster.depth * on_face)[..., None], on_face)
-        self._heights, self._mean = self._images([heights]), self._images([mean_range()])
-        self._cover = self._images([covered])
-        self._grid = torch.stack(torch.broadcast_tensors(*degrade.coordinates(self._mean)), -1)[0]
-        self._grid = self._grid * (1 - 1 / self._size)
-        self._per_mm = self._stored(np.array([2, -2]) / SIDE_MM)
+        self._moves = moves(_placed_modes(heads.mean, heads.identity[: self._parts[0]]))
+        self._misfits = moves(_fit_modes(heads.mean, heads.expression))
+        self._expressions = moves(heads.expression)[:, 2:]
+        self._smooth, self._mean = self._images([smooth_normals()]), self._images([mean_range()])
+        heights = fill_gaps(-np.where(on_face, raster.depth, 0)[..., None], on_face)[..., 0]
+        whole = np.where(raster.covered, -raster.depth, _BACKDROP_MM)
+        self._heights = self._images([heights])
+        self._beyond = self._images([np.where(frame_mask(), 0, whole - heights)])
+        self._mirror = self._stored(np.array([-1, 1])).view(1, 2, 1, 1)
 
-    def _keep_skins(self, studio: Studio) -> None:
-        """Blend and bend the real textures, so that none is known by its flaws."""
-        uv = self._raster.interpolate(uv_of(self._heads.mean))
+    def _keep_views(self, random: Generator) -> None:
+        blank = np.zeros((PORTRAIT_SIZE, PORTRAIT_SIZE, 3), np.float32)
+        poses = [random_pose(random, most_yaw=45, most_pitch=25) for _ in range(_POSES)]
+        unused = Landmarks("dense", np.empty((0, 2)), np.empty(0))
+        self._cameras = self._stored(np.array([p.to_camera for p in poses]))[..., None, None]
+        self._absorbed = self._stored(_absorbed_by_fit(poses))
+        self._facings = self._images([frontal_photo(blank, unused, View(p))[..., 3] for p in poses])
+
+    def _bases_of_textures(self, studio: Studio, count: int) -> Tensor:
+        """Blend the real textures, so that none is known by its flaws, and carve their lines."""
+        uv = self._raster.interpolate(uv_of(studio.heads.mean))
         uv = (uv + HEAD_MARGIN) / (1 + 2 * HEAD_MARGIN)
         known = self._images([sample_uv(to_unit_range(each), uv) for each in studio.real.textures])
         known = torch.cat([known, known.flip(3)])
         expressions = self._stored(studio.real.expressions).repeat(2, 1)
-        first = self._pick(known, _SKINS)
-        alike = (expressions[first, :1] - expressions[:, 0]).abs() < 0.2
-        skins, other = known[first], known[torch.multinomial(alike.float(), 1)[:, 0]]
-        other = other * skins.mean((2, 3), keepdim=True) / other.mean((2, 3), keepdim=True)
-        share = degrade.noise_field(skins, 5)
-        skins = skins.lerp(other, (0.5 + 0.4 * (share + share.flip(3))).clamp(0, 1))
-        skins = self._moved(skins, degrade.noise_field(skins, 6, 2) * 0.5)
-        plain = skins.mean((2, 3), keepdim=True).expand_as(skins)
-        skins = skins.lerp(plain, degrade.uniform(skins, -1.5, 0.9).clamp(min=0))
-        self._skins = skins * (1 + 0.02 * degrade.noise_field(skins, 24))
-        self._expressions = expressions[first, : len(EXPRESSIONS)]
+        smiles = expressions[:, 0]
+        first = torch.multinomial(1 + 2.0 * (smiles < smiles.mean()), count, replacement=True)
+        other = torch.multinomial(((smiles[first, None] - smiles).abs() < 0.2).float(), 1)[:, 0]
+        skin = skins.blended(known[first], known[other], skins.patches(known[first]))
+        skin = moved(skin, noise_field(skin, 8, 2) * 0.4)
+        grey = (skin.mean(1, keepdim=True) + 0.05).log()
+        creases = (blurred(grey, 1) - blurred(grey, 5)).clamp(-0.4, 0.4) * _CREASE_MM
+        heights = self._heights + creases * uniform(skin, -0.5, 2.5)
+        rest = self._beyond + _field(expressions[first], self._expressions)
+        return torch.cat([skins.tinted(skins.dressed(skin)), heights, rest], 1).half()
 
-    def _keep_views(self, random: Generator) -> None:
-        heads, blank = self._heads, np.zeros((PORTRAIT_SIZE, PORTRAIT_SIZE, 3), np.float32)
-        poses = [random_pose(random, most_yaw=45, most_pitch=25) for _ in range(_POSES)]
-        unused = Landmarks("dense", np.empty((0, 2)), np.empty(0))
-        self._cameras = self._stored(np.array([pose.to_camera for pose in poses]))
-        self._absorbed = self._stored(_absorbed_by_fit(poses))
-        self._facings = self._images([frontal_photo(blank, unused, View(p))[..., 3] for p in poses])
-        directions = unit(random.normal(size=(_LIGHTS, 3)) * [1.1, 0.7, 0.55] + [0, 0.25, 0.55])
-        lifted = self._raster.interpolate(
-            heads.mean + 2 * vertex_normals(heads.mean, heads.triangles)
-        )
-        reached = (light_reaches(lifted, heads.mean, heads.triangles, each) for each in directions)
-        self._directions = self._stored(directions)
-        self._reached = self._images(
-            [cv2.GaussianBlur(each.astype("f"), (0, 0), random.uniform(1, 3)) for each in reached]
-        )
+    def _bases_of_pairs(self, pairs: Examples, count: int) -> tuple[Tensor, Tensor]:
+        """Blend real pairs of a like pose, photo and relief alike. Also gives the nearest poses."""
+        photos = [to_unit_range(each) for each in pairs.photos]
+        known = self._images([fill_gaps(each[..., :3], each[..., 3] > 0) for each in photos])
+        facings = self._images([each[..., 3] for each in photos]).flatten(1)
+        reliefs = [resample(each.astype("f"), SIZE)[..., None] for each in pairs.reliefs]
+        reliefs = self._images([fill_gaps(each, range_mask()) for each in reliefs])[pairs.shapes]
+        first = self._pick(known, count)
+        nearest = torch.cdist(facings, facings).argsort(1)[:, : len(known) // 5 + 1]
+        other = nearest[first, self._pick(nearest.T, count)]
+        shares = skins.patches(known[first]) * uniform(first, 0, 1.5).clamp(max=1)
+        skin = skins.tinted(skins.blended(known[first], known[other], shares))
+        heights = self._mean + reliefs[first].lerp(reliefs[other], shares)
+        poses = torch.cdist(facings, self._facings.flatten(1)).argmin(1)[first]
+        return torch.cat([skin, heights, self._beyond.expand_as(heights)], 1).half(), poses
 
     def _images(self, images: list[Array]) -> Tensor:
-        small = [np.atleast_3d(resample(each.astype("f"), self._size)) for each in images]
+        small = [np.atleast_3d(resample(each.astype("f"), _DRAWN)) for each in images]
         return self._stored(np.stack(small).transpose(0, 3, 1, 2))
 
     def _stored(self, values: Array) -> Tensor:
@@ -198,6 +207,10 @@ class MorphingFeed(Feed):
 
     def _pick(self, among: Tensor, count: int) -> Tensor:
         return torch.randint(len(among), (count,), device=self._device)
+
+
+def _field(weights: Tensor, modes: Tensor) -> Tensor:
+    return (weights @ modes.flatten(1)).view(len(weights), *modes.shape[1:])
 
 
 def _placed_modes(mean: Array, modes: Array) -> Array:
@@ -227,8 +240,3 @@ def _absorbed_by_fit(poses: list[Pose]) -> Array:
         own, others = np.split(seen.reshape(len(modes), -1), [len(fit)])
         absorbed.append(np.linalg.solve(own @ own.T + prior, own @ others.T))
     return np.stack(absorbed)
-
-
-def _dot(vectors: Tensor, directions: Tensor) -> Tensor:
-    """(B, 1, n, n) from (B or 1, 3, n, n) vectors and a (B, 3) direction for each image."""
-    return (directions[:, None] @ vectors.flatten(2)).view(len(directions), 1, *vectors.shape[2:])

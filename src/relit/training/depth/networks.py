@@ -12,10 +12,11 @@ from relit.io.files import write_file
 from relit.training.depth.batches import Feed
 from relit.training.depth.examples import Examples
 from relit.training.depth.layers import CROSS_ENCODER_SIZE
-from relit.training.depth.loop import Learner, fit, start_from
+from relit.training.depth.loop import Learner, fit
 from relit.training.depth.recovery import CganLearner, CrossEncoderLearner
 from relit.training.depth.settings import Settings
 from relit.training.depth.two_stream import TwoStreamLearner
+from relit.training.fitting import export_onnx, load_onnx
 
 LEARNERS: dict[str, Callable[[Settings, int], Learner]] = {
     "cross-encoder": CrossEncoderLearner,
@@ -36,7 +37,7 @@ def train_network(
 ) -> tuple[Learner, dict[str, float]]:
     """Train on the GPU if there is one, keeping a checkpoint in `folder`.
 
-    `start` is the folder of an earlier run whose weights this one begins with.
+    `start` is a folder of exported networks whose weights this run begins with.
     """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     size = CROSS_ENCODER_SIZE if name == "cross-encoder" else settings.size
@@ -47,7 +48,8 @@ def train_network(
     report(f"training {name} on {device.type}: {len(training.photos)} photos")
     checkpoint = folder / f"{name}.checkpoint.npz"
     if start:
-        start_from(start / checkpoint.name, learner)
+        for file, (network, _) in learner.files().items():
+            load_onnx(network, start / file)
     return learner, fit(learner, *feeds, settings, checkpoint=checkpoint, report=report)
 
 
@@ -56,6 +58,6 @@ def export(learner: Learner, folder: Path) -> None:
     # The exporter warns of torch's own deprecations, and of torchvision's absence.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        learner.export(Path(scratch))
-        for made in Path(scratch).iterdir():
-            write_file(folder / made.name, made.read_bytes())
+        for name, (network, channels) in learner.files().items():
+            export_onnx(network, (channels, learner.size, learner.size), Path(scratch, name))
+            write_file(folder / name, Path(scratch, name).read_bytes())

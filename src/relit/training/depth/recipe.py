@@ -1,70 +1,63 @@
 """Make the depth networks that relit ships: `python -m relit.training.depth.recipe --help`."""
 
 import argparse
+from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 from relit.training.depth.baselines import train_baselines
-from relit.training.depth.examples import Examples
+from relit.training.depth.morphs import MorphingFeed
+from relit.training.depth.networks import export, train_network
+from relit.training.depth.real_pairs import real_pairs
 from relit.training.depth.renders import draw_examples
 from relit.training.depth.settings import Settings
 from relit.training.heads import Heads
 from relit.training.portraits import Studio
 from relit.training.real_faces import RealFaces
 
-_SHARES = {"two-stream": 0.45, "cgan": 0.37, "cross-encoder": 0.18}
-VALIDATION_PEOPLE = 400
+# Each morph has an error of alignment of its own, so none is shifted.
+_COMMON = Settings(width=40, size=64, features=192, batch=256, shift=0)
+SHIPPED = {
+    "two-stream": (replace(_COMMON, batch=512), 400_000),
+    "cgan": (replace(_COMMON, width=32), 400_000),
+    "cross-encoder": (_COMMON, 40_000),
+}
+"""Each network's settings, and how many people are made up for it."""
+_VALIDATION_PEOPLE = 100
 
 
 def main() -> None:
-    # Here, so that the drawing processes, which import this module, do not load torch.
-    from relit.training.depth.morphs import MorphingFeed
-    from relit.training.depth.networks import export, train_network
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("heads", type=Path, help="ICT-FaceKit's ict.npz")
-    parser.add_argument(
-        "real", metavar="faces", type=Path, help="made by relit.training.real_faces"
-    )
+    parser.add_argument("faces", type=Path, help="made by relit.training.real_faces")
+    parser.add_argument("shapes", type=Path, help="made by relit.training.depth.real_pairs")
     parser.add_argument("out", type=Path, help="a run that was stopped goes on from here")
-    parser.add_argument("--draw", type=float, default=360, metavar="SECONDS")
-    parser.add_argument("--train", type=float, default=1000, metavar="SECONDS")
-    parser.add_argument("--steps", type=int, help="for each network, in place of --train")
-    parser.add_argument("--workers", type=int, default=1, help="processes that draw")
-    parser.add_argument("--people", type=int, default=6000, help="morphed, besides the drawn")
-    parser.add_argument("--networks", nargs="*", choices=_SHARES, default=list(_SHARES))
-    parser.add_argument("--start", type=Path, help="an earlier run's folder to take weights from")
-    parser.add_argument("--width", type=int, default=16)
-    parser.add_argument("--size", type=int, default=64)
-    parser.add_argument("--batch", type=int, default=48)
+    parser.add_argument("--networks", nargs="*", choices=SHIPPED, default=list(SHIPPED))
+    parser.add_argument("--seconds", type=float, nargs="+", default=[400], help="for each network")
+    parser.add_argument("--start", type=Path, help="a folder of networks to go on from")
+    parser.add_argument("--batch", type=int, help="48 suits a processor")
+    parser.add_argument("--people", type=int, help="fewer need less memory")
+    parser.add_argument("--rate", type=float, default=_COMMON.rate)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--baselines", action="store_true", help="also fit the CCA baselines")
+    parser.add_argument("--baselines", type=int, metavar="HEADS", help="also fit CCA, on renders")
     options = parser.parse_args()
 
-    stored = options.out / "examples.npz"
-    if not stored.exists():
-        draw = partial(draw_examples, options.heads, options.real, seconds=options.draw)
-        draw(size=max(options.size, 98), workers=options.workers, seed=options.seed).save(stored)
-    examples = Examples.load(stored)
-    parts = examples.split(min(VALIDATION_PEOPLE, examples.person_count // 5), options.seed)
+    studio = Studio(Heads.load(options.heads), RealFaces.load(options.faces))
+    validation = draw_examples(studio, _VALIDATION_PEOPLE, seed=0)
     if options.baselines:
-        print(train_baselines(*parts, options.out, print))
-    studio = Studio(Heads.load(options.heads), RealFaces.load(options.real))
-    feeding = partial(MorphingFeed, studio=studio, people=options.people)
-    for name in options.networks:
-        settings = Settings(
-            width=options.width,
-            size=options.size,
-            features=128,
-            steps=options.steps or 1,
-            seconds=0 if options.steps else options.train * _SHARES[name],
-            batch=options.batch,
-            shift=0,  # each render has an error of alignment of its own
-            seed=options.seed,
+        renders = draw_examples(studio, options.baselines, seed=1)
+        print(train_baselines(renders, validation, options.out, print))
+    pairs, report = real_pairs(studio.real, options.shapes), partial(print, flush=True)
+    for name, seconds in zip(options.networks, cycle(options.seconds)):
+        settings, people = SHIPPED[name]
+        batch = options.batch or settings.batch
+        settings = replace(
+            settings, seconds=seconds, batch=batch, rate=options.rate, seed=options.seed
         )
-        report = partial(print, flush=True)
+        feeding = partial(MorphingFeed, studio=studio, people=options.people or people)
         learner, _ = train_network(
-            name, *parts, settings, options.out, report, feeding, options.start
+            name, pairs, validation, settings, options.out, report, feeding, options.start
         )
         export(learner, options.out)
 

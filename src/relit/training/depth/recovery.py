@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +19,6 @@ from relit.training.depth.layers import (
 )
 from relit.training.depth.loop import Learner, Stage, Turns
 from relit.training.depth.settings import Settings
-from relit.training.fitting import export_onnx
 
 MOST_VALIDATED = 400
 _CENTRE_RATE = 0.3
@@ -67,8 +65,8 @@ class CrossEncoderLearner(Learner):
     def validate(self, feed: Feed) -> dict[str, float]:
         return _errors(lambda photos: self.network(photos)[0], feed)
 
-    def export(self, folder: Path) -> None:
-        export_onnx(self.network, (4, self.size, self.size), folder / CROSS_ENCODER)
+    def files(self) -> dict[str, tuple[nn.Module, int]]:
+        return {CROSS_ENCODER: (self.network, 4)}
 
     def _turns(self, batch: Batch) -> Turns:
         weights = self.settings
@@ -104,8 +102,8 @@ class CganLearner(Learner):
     def validate(self, feed: Feed) -> dict[str, float]:
         return _errors(self.network, feed)
 
-    def export(self, folder: Path) -> None:
-        export_onnx(self.network, (4, self.size, self.size), folder / GENERATOR)
+    def files(self) -> dict[str, tuple[nn.Module, int]]:
+        return {GENERATOR: (self.network, 4)}
 
     def _l1(self, relief: Tensor, batch: Batch) -> Tensor:
         error = batch.mean((relief - batch.reliefs).abs())

@@ -1,14 +1,8 @@
 """Examples drawn from synthetic heads."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from functools import cache, partial
-from itertools import count, takewhile
-from pathlib import Path
-from time import monotonic
+from functools import cache
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 
@@ -24,11 +18,11 @@ from relit.shape.template import layout, template
 from relit.training.depth.examples import Examples
 from relit.training.heads import Heads
 from relit.training.portraits import SIZE, Portrait, Studio, random_pose
-from relit.training.real_faces import RealFaces
 
 PHOTOS_A_HEAD = 2
 _TEXTURES_IN_USE = 16
 _TIGHT_SHARE = 0.25
+_KEPT_SIZE = 98
 
 
 def head_range(heads: Heads, identity: Array) -> Array:
@@ -49,23 +43,9 @@ def landmark_errors(pose: Pose) -> Array:
     return 3 + 6 * (1 - np.clip(_landmark_normals() @ pose.to_camera, 0, 1)) ** 2
 
 
-def draw_examples(
-    heads: Path, real: Path, *, seconds: float, size: int, workers: int, seed: int
-) -> Examples:
-    """As many heads as `workers` processes draw in `seconds`. Each is a person."""
-    draw = partial(_draw, heads, real, seconds, size, seed)
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        parts = list(pool.map(draw, range(workers)))
-    reliefs = np.concatenate([part.reliefs for part in parts])
-    people = np.arange(len(reliefs))
-    photos = np.concatenate([part.photos for part in parts])
-    return Examples(photos, reliefs, people.repeat(PHOTOS_A_HEAD), people)
-
-
-def _draw(heads: Path, real: Path, seconds: float, size: int, seed: int, worker: int) -> Examples:
-    cv2.setNumThreads(0)
-    studio = Studio(Heads.load(heads), RealFaces.load(real))
-    random, end = np.random.default_rng([seed, worker]), monotonic() + seconds
+def draw_examples(studio: Studio, heads: int, *, seed: int) -> Examples:
+    """Full renders, which share no code with the morphs. Each head is a person."""
+    random = np.random.default_rng(seed)
     looks = [studio.character(random) for _ in range(_TEXTURES_IN_USE)]
 
     def sitting(person: int) -> tuple[int, Array, list[Array]]:
@@ -78,7 +58,7 @@ def _draw(heads: Path, real: Path, seconds: float, size: int, seed: int, worker:
             photos.append(_as_found(studio.render(who, pose, random, bare=False), pose, random))
         return person, relief_of(head_range(studio.heads, fresh.identity)), photos
 
-    return Examples.of(map(sitting, takewhile(lambda i: i < 2 or monotonic() < end, count())), size)
+    return Examples.of(map(sitting, range(heads)), _KEPT_SIZE)
 
 
 def _as_found(portrait: Portrait, pose: Pose, random: Generator) -> Array:
