@@ -51,7 +51,7 @@ def test_each_network_learns_and_its_onnx_agrees_with_torch(name, parts, tmp_pat
             relief = resample(np.float32(parts[1].reliefs[0]), learner.size)
             ours = *learner.photo(batch), *learner.range(torch.from_numpy(relief)[None, None])
             *features, coarse = models.describe_photo(photo)
-            exported = *features, *models.describe_relief(relief)
+            exported = *features, coarse, *models.describe_relief(relief)
             assert np.corrcoef(coarse.ravel(), relief.ravel())[0, 1] > 0.6
         elif name == "cgan":
             ours, exported = [learner.network(batch)], [models.generate(photo)]

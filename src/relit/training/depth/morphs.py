@@ -42,7 +42,7 @@ from relit.training.real_faces import HEAD_MARGIN
 from relit.training.unwrap import uv_of
 
 _DRAWN, _POSES = 96, 200
-_PEOPLE_A_SKIN, _MOST_SKINS = 20, 12_000
+_PEOPLE_A_SKIN, _MOST_SKINS = 20, 8000
 _REAL_SHARE = 0.16
 _REAL_CHANGE = 0.5
 """A real face is morphed this much, against the mean head."""
@@ -96,7 +96,7 @@ class MorphingFeed(Feed):
 
     def _morph(self, people: Tensor) -> Batch:
         count, is_real = len(people), people % 100 >= 100 * (1 - _REAL_SHARE)
-        real, own = is_real.view(-1, 1, 1, 1), people // 100 % len(self._real_bases)
+        real, own = is_real.view(-1, 1, 1, 1), people % len(self._real_bases)
         drawn = self._drawn_bases[self._pick(self._drawn_bases, count)]
         base = torch.where(real, self._real_bases[own], drawn).float()
         pose = torch.where(is_real, self._real_poses[own], self._pick(self._cameras, count))

@@ -7,14 +7,15 @@ import torch
 from torch import Tensor
 
 from relit.shape.grid import resample
-from relit.shape.range import frame_xy
+from relit.shape.range import SIDE_MM, frame_xy
 from relit.shape.template import layout
-from relit.training import degrade
+from relit.training.camera import photograph
 from relit.training.degrade import chance, coordinates, noise_field, uniform
 from relit.training.depth.fields import blurred, cropped, mean_heights, moved
 
-_POOR_CAMERAS = 8
-"""One photo in this many is taken by a poor camera."""
+_POOR_BATCHES = 0.25
+"""The share of batches in which a poor camera takes every third photo. It costs as much for a few
+photos as for many."""
 
 
 def spoil_photos(photos: Tensor) -> Tensor:
@@ -24,8 +25,10 @@ def spoil_photos(photos: Tensor) -> Tensor:
     colour = colour.lerp(blurred(colour, 2), uniform(colour, -0.6, 0.5))
     colour = colour + torch.randn_like(facing) * 10 ** uniform(colour, -3.3, -2)
     colour = colour.lerp(colour.mean(1, keepdim=True), chance(colour, 0.4)).clamp(0, 1)
-    poor = colour[::_POOR_CAMERAS]
-    colour[::_POOR_CAMERAS] = degrade.photograph(poor, [size, size // 2], share_spoiled=0.5)
+    if torch.rand(()) < _POOR_BATCHES:
+        poor = colour[::3]
+        pixel_mm = torch.full_like(poor[:, :1, :1, :1], SIDE_MM / size)
+        colour[::3] = photograph(poor, pixel_mm, uniform(poor, 0, 0.7))[0]
     return torch.cat([colour, facing], 1)
 
 
