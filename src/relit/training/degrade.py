@@ -1,13 +1,10 @@
-"""What a poor camera in poor light does to a portrait, on batches of (B, 3, H, W) sRGB tensors."""
+"""Random numbers, fields, backgrounds and frames for batches of (B, C, H, W) tensors."""
 
-import math
 from functools import cache
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-
-_GAMMA = 2.2
 
 
 def uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
@@ -55,19 +52,6 @@ def backgrounds(like: Tensor, scenery: Tensor) -> Tensor:
     return (mixed * chance(like, 0.8)).clamp(0, 1)
 
 
-def shadow_gain(like: Tensor) -> Tensor:
-    """A random cast shadow, as the (B, 3, H, W) share of linear light that it leaves."""
-    x, y = coordinates(like)
-    angle = uniform(like, 0, 2 * math.pi)
-    slope = (x * angle.cos() + y * angle.sin()) * uniform(like, 0, 3)
-    shape = slope + noise_field(like, 4) + noise_field(like, 9) * uniform(like, 0, 0.6)
-    shape = shape + noise_field(like, 20) * uniform(like, 0, 0.15) + uniform(like, -0.5, 0.5)
-    inside = torch.sigmoid(shape * 10 ** uniform(like, 0.5, 1.6))
-    blue = torch.linspace(-1, 1, 3, device=like.device).view(1, 3, 1, 1)
-    depth = 10 ** uniform(like, -1.15, -0.25) * torch.exp(blue * uniform(like, -0.1, 0.4))
-    return 1 + inside * (depth - 1)
-
-
 def frame_mask(like: Tensor, probability: float) -> Tensor:
     """One inside the photo's edge, which cuts through the window of a tightly cropped face."""
     x, y = coordinates(like)
@@ -76,47 +60,3 @@ def frame_mask(like: Tensor, probability: float) -> Tensor:
     down = y * angle.cos() - x * angle.sin() + uniform(like, -0.1, 0.1)
     room = torch.minimum(tight - across.abs(), tight * uniform(like, 1, 1.3) - down.abs())
     return 1 - chance(like, probability) * (1 - (room * 40 + 0.5).clamp(0, 1))
-
-
-def photograph(images: Tensor, widths: list[int], *, share_spoiled: float) -> Tensor:
-    """Expose, sample at each of `widths` pixels in turn, add noise, compress, and enlarge again."""
-    spoiled = chance(images, share_spoiled)
-    light = images.clamp(0, 1) ** _GAMMA
-    light = light * (1 + spoiled * chance(images, 0.6) * (shadow_gain(images) - 1))
-    exposure = 10 ** (spoiled * uniform(images, -1.3, 0.2) + uniform(images, -0.2, 0.25))
-    light = light * exposure * torch.exp(uniform(images, -0.15, 0.15, 3))
-    coded = light ** (torch.exp(uniform(images, -0.2, 0.25)) / _GAMMA)
-    grey = chance(images, 0.22)
-    coded = coded.lerp(coded.mean(1, keepdim=True).expand_as(coded), grey)
-    parts = zip(coded.chunk(len(widths)), grey.chunk(len(widths)), widths, strict=True)
-    return torch.cat([_sense(*part) for part in parts])
-
-
-def _sense(images: Tensor, grey: Tensor, width: int) -> Tensor:
-    soft, sharp = resize(images, width, "bilinear"), resize(images, width)
-    small = soft.lerp(sharp, uniform(soft, -0.5, 0.7))
-    noise = torch.randn_like(small)
-    noise = noise.lerp(noise[:, :1].expand_as(noise), grey)
-    # Between noise that is even in sRGB, and noise that grows with the signal.
-    spread = 10 ** uniform(small, -2.9, -1.55) * (small + 0.02).clamp(min=0) ** uniform(
-        small, 0, 0.3
-    )
-    small = (small + noise * spread).clamp(0, 1)
-    small = small.lerp(_compress(small), chance(small, 0.55))
-    return resize((small.clamp(0, 1) * 255).round() / 255, images.shape[-1]).clamp(0, 1)
-
-
-def _compress(images: Tensor) -> Tensor:
-    """The artefacts of JPEG: quantised cosine blocks, and colour at half the resolution."""
-    size = images.shape[-1]
-    luma = images.mean(1, keepdim=True)
-    chroma = resize(resize(images - luma, size // 2, "bilinear"), size)
-    index = torch.arange(8, device=images.device)
-    basis = torch.cos((2 * index + 1) * index[:, None] * math.pi / 16) / 2
-    basis[0] /= math.sqrt(2)
-    blocks = functional.pad(luma, (0, -size % 8) * 2, mode="replicate")
-    count = blocks.shape[-1] // 8
-    blocks = blocks.view(-1, count, 8, count, 8).transpose(2, 3)
-    step = (11 + 7 * (index + index[:, None])) / 255 * uniform(images, 0.05, 0.5)[..., None]
-    blocks = basis.T @ ((basis @ blocks @ basis.T / step).round() * step) @ basis
-    return blocks.transpose(2, 3).reshape(-1, 1, 8 * count, 8 * count)[..., :size, :size] + chroma
