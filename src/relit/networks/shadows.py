@@ -10,6 +10,7 @@ from relit.networks.runtime import ASSETS, Network
 
 REACH = 1.25
 """The side of the window that the network sees, in face windows."""
+MOST_LOG_GAIN = float(np.log(64))
 
 
 @cache

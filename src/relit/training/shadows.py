@@ -8,19 +8,18 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from relit.training.fitting import (
-    Residual,
-    convolution,
-    half_precision,
-    joined,
-    log_exposure,
-)
+from relit.networks.shadows import MOST_LOG_GAIN
+from relit.training.fitting import Residual, convolution, half_precision, joined
 from relit.training.pool import Pool
+from relit.training.portraits import SIZE
 from relit.training.recipe import learn, recipe_options
-from relit.training.sunlight import SunStudio, mostly_level, pairs
+from relit.training.relief import ReliefStudio
+from relit.training.sunlight import blurred, pairs
 
-_SIZE, _WIDTH = 80, 16
+_SIZE, _WIDTH = 128, 24
+_HEADS = 4
 
 
 class Mirror(nn.Module):
@@ -36,79 +35,112 @@ class Mirror(nn.Module):
         return features + mixed + self.overall(mixed.mean((2, 3), keepdim=True))
 
 
+class Attention(nn.Module):
+    """Let shaded skin look up the lit skin, wherever that is."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.ask = convolution(channels, 3 * channels, size=1)[:2]
+        self.answer = convolution(channels, channels, size=1)[:2]
+
+    def forward(self, features: Tensor) -> Tensor:
+        count, channels, height, width = features.shape
+        places = self.ask(features).permute(0, 2, 3, 1)
+        asked = places.reshape(count, height * width, 3, _HEADS, -1).permute(2, 0, 3, 1, 4)
+        found = functional.scaled_dot_product_attention(*asked.unbind())
+        found = found.transpose(1, 2).reshape(count, height, width, channels)
+        return features + self.answer(found.permute(0, 3, 1, 2))
+
+
 class ShadowNetwork(nn.Module):
     """A U-Net from (B, 3, S, S) sRGB to the log of the gain that undoes its cast shadows.
 
-    S is a multiple of 16. The gain is made at half that size, so it cannot draw fine detail.
+    S is a multiple of 16. It works at half that size, and says for each pixel how far the gain
+    should cancel the image's own detail, which makes it fit a shadow's edge exactly.
     """
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        a, b, c, d = width, 2 * width, 4 * width, 6 * width
+        a, b, c, d = 4 * width // 3, 2 * width, 4 * width, 20 * width // 3
         self.down = nn.ModuleList(
             [
-                nn.Sequential(nn.PixelUnshuffle(2), convolution(12, a)),
+                nn.Sequential(convolution(8, a, stride=2), convolution(a, a)),
                 nn.Sequential(convolution(a, b, stride=2), Residual(b)),
-                nn.Sequential(convolution(b, c, stride=2), Mirror(c), Residual(c)),
+                nn.Sequential(convolution(b, c, stride=2), Residual(c), Mirror(c)),
                 convolution(c, d, stride=2),
             ]
         )
-        self.exposure = nn.Conv2d(3, d, 1)
-        self.middle = nn.Sequential(Residual(d), Mirror(d), Residual(d))
+        self.middle = nn.Sequential(Residual(d), Attention(d), Mirror(d), Residual(d))
         self.up = nn.ModuleList(
             [
-                nn.Sequential(convolution(c + d, c, size=1), Residual(c)),
-                nn.Sequential(convolution(b + c, b, size=1), Mirror(b), convolution(b, b)),
-                nn.Sequential(convolution(a + b, a, size=1), convolution(a, a)),
+                nn.Sequential(
+                    convolution(c + d, c, size=1), Residual(c), Attention(c), Residual(c)
+                ),
+                nn.Sequential(convolution(b + c, b, size=1), Mirror(b), Residual(b), Residual(b)),
+                nn.Sequential(convolution(a + b, a, size=1), Residual(a)),
             ]
         )
-        self.gain = nn.Conv2d(a, 12, 1)
-        nn.init.normal_(self.gain.weight, std=0.02)
+        self.gain = nn.Conv2d(a, 16, 1)
+        nn.init.normal_(self.gain.weight, std=0.01)
 
     def forward(self, images: Tensor) -> Tensor:
-        features, skips = log_exposure(images), []
+        light = torch.log(images + 0.03)
+        grey = light.mean(1, keepdim=True)
+        detail = light - functional.avg_pool2d(light, 5, 1, 2, count_include_pad=False)
+        third = images.shape[-1] // 3
+        middle = grey[..., third:-third, third:-third].mean((2, 3), keepdim=True)
+        planes = grey - middle, 3 * (light - grey), 3 * detail, 2 * images[:, :1] - 1
+        features, skips = torch.cat(planes, 1).contiguous(memory_format=torch.channels_last), []
         with half_precision(images):
             for stage in self.down:
                 features = stage(features)
                 skips.append(features)
-            features = self.middle(skips.pop() + self.exposure(images.mean((2, 3), keepdim=True)))
+            features = self.middle(skips.pop())
             for stage in self.up:
                 features = stage(joined(skips.pop(), features))
-        raw = nn.functional.pixel_shuffle(self.gain(features.float()), 2)
+        raw = functional.pixel_shuffle(self.gain(features.float()), 2)
+        level, cancelled = raw.split(3, 1)
         # Taking a shadow away only ever adds light.
-        return nn.functional.softplus(4 * raw - 2) / 2
+        return functional.softplus(6 * (level - cancelled * detail) - 2) / 4
+
+
+def _lifted(images: Tensor, log_gain: Tensor) -> Tensor:
+    """sRGB images, with their linear light multiplied."""
+    linear = torch.where(images < 0.04045, images / 12.92, ((images + 0.055) / 1.055) ** 2.4)
+    linear = linear * log_gain.clamp(max=MOST_LOG_GAIN + 1).exp()
+    curved = 1.055 * linear.clamp(min=0.003) ** (1 / 2.4) - 0.055
+    return torch.where(linear < 0.0031308, linear * 12.92, curved)
 
 
 def losses(network: nn.Module, pool: Pool, count: int, size: int) -> dict[str, Tensor]:
-    """Each picture's error in sRGB, relative to its brightness, and the error of its gain."""
+    """Each picture's errors in sRGB, relative to its brightness."""
     with torch.no_grad():
         batch = pairs(pool, count, size)
         weights = batch.weights / batch.weights.mean((1, 2, 3), keepdim=True)
-        level = (batch.clear * weights).mean((1, 2, 3)) + 0.2
-    gain = network(batch.seen)
-    # The sRGB curve is this power law, but for its darkest few levels.
-    error = (batch.shadowed + 0.055) * torch.exp(gain.clamp(max=6) / 2.4) - 0.055 - batch.clear
-    squared = (error.square() * weights).mean((1, 2, 3))
-    absolute = (error.abs() * weights).mean((1, 2, 3))
-    # Errors that change from pixel to pixel are what the eye sees as a shadow's leftover edge.
-    edges = sum(error.diff(dim=axis).abs().mean((1, 2, 3)) for axis in (2, 3))
-    # The error of the gain itself pulls as hard on a deep shadow as on a faint one.
-    wanted = 2.4 * torch.log((batch.clear + 0.055) / (batch.shadowed + 0.055))
+        weights = weights / ((batch.clear * weights).mean((1, 2, 3), keepdim=True) + 0.2)
+    lifted = _lifted(batch.shadowed, network(batch.seen))
+    error = lifted - batch.clear
+    squared = (error.square() * weights).mean((1, 2, 3)) * weights.mean((1, 2, 3))
+    # The eye forgives a smooth error, but sees a shadow's leftover outline and any stain.
+    outline = error - blurred(error, 5)
+    stain = error - error.mean(1, keepdim=True)
+    # The error in log light pulls as hard on a deep shadow as on a faint one.
+    ratio = torch.log((lifted + 0.055) / (batch.clear + 0.055))
     return {
-        "gain": 1.5 * ((gain - wanted).abs() * weights).mean(),
-        "rms": 5 * ((squared + 1e-5).sqrt() / level).mean(),
-        "absolute": 3 * (absolute / level).mean(),
-        "edges": 5 * (edges / level).mean(),
+        "rms": 6 * (squared + 1e-5).sqrt().mean(),
+        "log": 2 * (ratio.abs() * weights).mean(),
+        "outline": 8 * (outline.abs() * weights).mean(),
+        "stain": 5 * (stain.abs() * weights).mean(),
     }
 
 
 def main() -> None:
-    options, studio, device = recipe_options(__doc__, batch=24, pool=6000, photo_share=0.6)
+    options, studio, device = recipe_options(__doc__, batch=128, pool=20000, photo_share=0.8)
     random.seed(options.seed)
     pool = Pool(
-        SunStudio(studio.heads, mostly_level(studio.real)),
+        ReliefStudio(studio.heads, studio.real),
         device,
-        size=_SIZE * 3 // 2,
+        size=SIZE,
         capacity=options.pool,
         photo_share=options.photo_share,
         seed=options.seed,
