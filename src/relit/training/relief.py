@@ -86,7 +86,7 @@ def _without_backdrop(photo: Array, face: Array) -> Array:
 def _hair(colour: Array, face: Array) -> Array:
     """What is much darker than the face, and clear of its features."""
     grey = cv2.GaussianBlur(to_grey(colour), (0, 0), 1.5)
-    darker = np.clip(3 - 5 * grey / (cv2.mean(grey, np.uint8(face))[0] + 0.01), 0, 1)
+    darker = np.clip(3 - 5 * grey / (grey[face > 0].mean() + 0.01), 0, 1)
     return floats(darker * (1 - cv2.blur(cv2.dilate(face, np.ones((5, 5))), (7, 7))))
 
 
@@ -111,8 +111,8 @@ def _bearded(colour: Array, marks: Array, face: Array, random: Generator) -> Arr
     cheeks = (marks[[4, 12]] + marks[[31, 35]]) / 2
     jaw = points[2:15] if random.random() < 0.7 else points[6:11]
     outline = np.vstack([jaw, cheeks[1], marks[[35, 33, 31]] + [0, 2], cheeks[0]])
-    area = cv2.fillPoly(np.zeros_like(face), [outline.astype(np.int32)], (1.0,))
-    area = cv2.GaussianBlur(area, (0, 0), random.uniform(1.5, 5))
+    drawn = cv2.fillPoly(np.zeros_like(face), [outline.astype(np.int32)], (1.0,))
+    area: Array = cv2.GaussianBlur(drawn, (0, 0), random.uniform(1.5, 5))
     lips = cv2.fillPoly(np.zeros_like(face), [points[48:60]], (1.0,))
     area *= (1 - cv2.blur(cv2.dilate(lips, np.ones((3, 3))), (3, 3))) * cv2.blur(face, (3, 3))
     tufts = 1 + 0.3 * smooth_noise(random, (110, 170), SIZE) + 0.15 * smooth_noise(random, 16, SIZE)

@@ -55,8 +55,8 @@ class Attention(nn.Module):
 class ShadowNetwork(nn.Module):
     """A U-Net from (B, 3, S, S) sRGB to the log of the gain that undoes its cast shadows.
 
-    S is a multiple of 16. It works at half that size, and says for each pixel how far the gain
-    should cancel the image's own detail, which makes it fit a shadow's edge exactly.
+    S is a multiple of 16, and `width` of 3. It works at half that size, and says for each pixel how
+    far the gain should cancel the image's own detail, which makes it fit a shadow's edge exactly.
     """
 
     def __init__(self, width: int) -> None:
@@ -104,7 +104,7 @@ class ShadowNetwork(nn.Module):
         return functional.softplus(6 * (level - cancelled * detail) - 2) / 4
 
 
-def _lifted(images: Tensor, log_gain: Tensor) -> Tensor:
+def lifted(images: Tensor, log_gain: Tensor) -> Tensor:
     """sRGB images, with their linear light multiplied."""
     linear = torch.where(images < 0.04045, images / 12.92, ((images + 0.055) / 1.055) ** 2.4)
     linear = linear * log_gain.clamp(max=MOST_LOG_GAIN + 1).exp()
@@ -118,14 +118,14 @@ def losses(network: nn.Module, pool: Pool, count: int, size: int) -> dict[str, T
         batch = pairs(pool, count, size)
         weights = batch.weights / batch.weights.mean((1, 2, 3), keepdim=True)
         weights = weights / ((batch.clear * weights).mean((1, 2, 3), keepdim=True) + 0.2)
-    lifted = _lifted(batch.shadowed, network(batch.seen))
-    error = lifted - batch.clear
+    result = lifted(batch.shadowed, network(batch.seen))
+    error = result - batch.clear
     squared = (error.square() * weights).mean((1, 2, 3)) * weights.mean((1, 2, 3))
     # The eye forgives a smooth error, but sees a shadow's leftover outline and any stain.
     outline = error - blurred(error, 5)
     stain = error - error.mean(1, keepdim=True)
     # The error in log light pulls as hard on a deep shadow as on a faint one.
-    ratio = torch.log((lifted + 0.055) / (batch.clear + 0.055))
+    ratio = torch.log((result + 0.055) / (batch.clear + 0.055))
     return {
         "rms": 6 * (squared + 1e-5).sqrt().mean(),
         "log": 2 * (ratio.abs() * weights).mean(),

@@ -61,7 +61,8 @@ def _channels(like: Tensor, *values: float) -> Tensor:
 
 
 def _tint(like: Tensor, warmest: float, coolest: float) -> Tensor:
-    blueness = _channels(like, -1, 0, 1) * uniform(like, warmest, coolest)
+    """A colour of daylight. By Wien's law its logarithm moves with one over the wavelength."""
+    blueness = _channels(like, -0.7, 0, 1.3) * uniform(like, warmest, coolest)
     return torch.exp(blueness + uniform(like, -0.06, 0.06, 3))
 
 
@@ -172,12 +173,13 @@ def _skylight(sitter: _Sitter, in_studio: Tensor) -> Tensor:
     ground = functional.normalize(_scatter(like, 0.7, 0.4, 0.2) + _channels(like, 0, 0.4, 0.6))
     bounced = (0.6 + 0.4 * sitter.facing(ground)) * 10 ** uniform(like, -0.9, 0.1)
     light = open_sky * _tint(like, 0, 0.7) + bounced * _tint(like, -0.3, 0.25)
-    hollow = sum((blurred(like, mm) - like) * (_HALF_SIDE_MM / mm) for mm in (6, 16))
-    hidden = hollow.clamp(0, 1.5) * uniform(like, 0.1, 0.9) - sitter.relief * uniform(like, 0, 0.6)
+    hollow = ((blurred(like, 6) - like) / 6 + (blurred(like, 16) - like) / 16) * _HALF_SIDE_MM
+    hidden = hollow.clamp(0, 1.5) * uniform(like, 0.1, 0.9) - sitter.relief * uniform(like, 0, 0.8)
     # Light that reaches a hollow has often met skin on its way, and is redder for it.
     light = light * torch.exp(0.1 * noise_field(like, 5) - hidden * _channels(like, 0.8, 1.05, 1.1))
     light = light / _mean(light.mean(1, keepdim=True), sitter.face).clamp(min=0.02)
     light = light.lerp(_tint(like, -0.2, 0.5), in_studio.maximum(chance(like, 0.12)))
+    light = light * torch.exp(_scatter(like, 0.1, 0.06, 0.1))
     grazing = (1 - sitter.normals[:, 2:]) ** 2 + sitter.shine(towards, uniform(like, 4, 20))
     sheen = (0.2 + grazing) * uniform(like, 0, 0.06) * sitter.skin
     return light * (sitter.colour + sheen)
@@ -190,10 +192,8 @@ def _lights(sitter: _Sitter) -> tuple[Tensor, Tensor]:
     # People mostly face the sun when a shadow falls on them, but some have it at their side.
     aside = _scatter(like, 0.4, 0.25, 0.1) * (1 + 1.5 * chance(like, 0.3))
     ahead = _mean(sitter.normals, sitter.face) * uniform(like, 0, 2) * _channels(like, 1, 1, 0)
-    sun = functional.normalize(
-        (aside + ahead + _channels(like, 0, -0.3, 0)) * (1 - 0.7 * in_studio)
-        + _channels(like, 0, 0, 1)
-    )
+    off_axis = (aside + ahead + _channels(like, 0, -0.3, 0)) * (1 - 0.7 * in_studio)
+    sun = functional.normalize(off_axis + _channels(like, 0, 0, 1))
     reached = sitter.open_to(sun, 10 ** uniform(like, -1.6, -0.9))
     direct = sitter.facing(sun).clamp(min=1e-4) ** uniform(like, 0.55, 1.15) * reached
     # The sun reaches into creases that the studio's soft light left dark.
