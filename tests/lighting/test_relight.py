@@ -10,7 +10,7 @@ from relit.lighting.relight import estimate_albedo, estimate_relighting, relight
 from relit.shape.face import Face
 from relit.shape.grid import resample
 from relit.shape.landmarks import View
-from relit.shape.lift import lift_view
+from relit.shape.photofit import lift_view
 from relit.shape.pose import Pose
 from relit.shape.template import face_mask, template
 

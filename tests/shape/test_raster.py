@@ -5,7 +5,7 @@ from mitsuba_faces import trace
 from relit.shape.face import Face
 from relit.shape.grid import fill_gaps, sample
 from relit.shape.landmarks import View
-from relit.shape.lift import lift_view
+from relit.shape.photofit import lift_view
 from relit.shape.picture import render
 from relit.shape.pose import Pose
 from relit.shape.raster import rasterise

@@ -8,11 +8,9 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.geometry.window import crop, inside_photo
-from relit.shape.grid import TEXTURE_SIZE, fill_gaps, grid_normals, grid_triangles, resample, sample
-from relit.shape.landmarks import View
+from relit.shape.grid import fill_gaps, sample
 from relit.shape.pose import Pose
 from relit.shape.raster import rasterise
-from relit.shape.surface import MESH_SIZE, Surface
 
 _DEPTH_SLACK_MM = 5.0
 
@@ -50,14 +48,6 @@ def lift(
     seen = depth.sees(coarse.project(positions), slack=_DEPTH_SLACK_MM) & (sampled[..., 3] > 0.99)
     facing = np.maximum(normals @ pose.to_camera.astype(np.float32), 0) * seen
     return Lifted(np.ascontiguousarray(sampled[..., :3]), facing)
-
-
-def lift_view(pixels: Array, surface: Surface, view: View, size: int = TEXTURE_SIZE) -> Lifted:
-    """A photo in the UV of the surface that it shows."""
-    mesh = surface.moved(view.expression)
-    normals = resample(grid_normals(mesh), size)
-    occluder = mesh, grid_triangles(MESH_SIZE)
-    return lift(pixels, view.pose, surface.moved(view.expression, size), normals, occluder)
 
 
 def merge(views: Sequence[Lifted]) -> tuple[Array, Array]:

@@ -11,12 +11,17 @@ from relit.shape.facemesh_landmarks import facemesh_landmarks
 from relit.shape.finder import FoundFace, steadied
 from relit.shape.grid import (
     CONTROL_SIZE,
+    TEXTURE_SIZE,
+    grid_normals,
+    grid_triangles,
+    resample,
     sample_uv,
 )
 from relit.shape.landmarks import Landmarks, View, fit_identity, fit_view
+from relit.shape.lift import Lifted, lift
 from relit.shape.multiview import refine
 from relit.shape.sight import Sight
-from relit.shape.surface import Surface
+from relit.shape.surface import MESH_SIZE, Surface
 from relit.shape.template import layout, template
 from relit.shape.texture import texture_from
 
@@ -69,6 +74,14 @@ def paint(face: Face, shots: Sequence[Shot]) -> tuple[Face, list[View]]:
     """Give a known shape its texture from photos, which need not be registered to it."""
     views = [_posed(face.shape, shot) for shot in shots]
     return Face(face.shape, *texture_from(_sights(face.shape, shots, views)[1])), views
+
+
+def lift_view(pixels: Array, surface: Surface, view: View, size: int = TEXTURE_SIZE) -> Lifted:
+    """A photo in the UV of the surface that it shows."""
+    mesh = surface.moved(view.expression)
+    normals = resample(grid_normals(mesh), size)
+    occluder = mesh, grid_triangles(MESH_SIZE)
+    return lift(pixels, view.pose, surface.moved(view.expression, size), normals, occluder)
 
 
 def _posed(shape: Array, shot: Shot) -> View:

@@ -15,7 +15,8 @@ from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe
 from relit.matching.engine.registration import register
 from relit.shape.landmarks import View
-from relit.shape.lift import Lifted, lift_view
+from relit.shape.lift import Lifted
+from relit.shape.photofit import lift_view
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from relit.matching.engine.probe import Probe
 from relit.shape.face import Face
 from relit.shape.grid import resample
 from relit.shape.landmarks import fit_identity
-from relit.shape.lift import lift_view
+from relit.shape.photofit import lift_view
 from relit.shape.template import face_mask, layout
 
 TEXELS = 64
