@@ -164,7 +164,8 @@ class Stream(nn.Module):
     def __init__(self, width: int, size: int, features: int, *, of_photos: bool) -> None:
         super().__init__()
         self.prepare = Exposure() if of_photos else Slopes(size)
-        blocks, inputs = [], _LAYERS
+        blocks: list[nn.Module] = []
+        inputs = _LAYERS
         for level in range(size.bit_length() - 3):
             outputs = width * min(2**level, 4)
             blocks += [convolution(inputs, outputs, stride=2, size=3 if level else 5)]

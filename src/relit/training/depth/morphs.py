@@ -187,8 +187,8 @@ class MorphingFeed(Feed):
         photos = [to_unit_range(each) for each in pairs.photos]
         known = self._images([fill_gaps(each[..., :3], each[..., 3] > 0) for each in photos])
         facings = self._images([each[..., 3] for each in photos]).flatten(1)
-        reliefs = [resample(each.astype("f"), SIZE)[..., None] for each in pairs.reliefs]
-        reliefs = self._images([fill_gaps(each, range_mask()) for each in reliefs])[pairs.shapes]
+        masked = [resample(each.astype("f"), SIZE)[..., None] for each in pairs.reliefs]
+        reliefs = self._images([fill_gaps(each, range_mask()) for each in masked])[pairs.shapes]
         first = self._pick(known, count)
         nearest = torch.cdist(facings, facings).argsort(1)[:, : len(known) // 5 + 1]
         other = nearest[first, self._pick(nearest.T, count)]

@@ -56,4 +56,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     london = options.data / "london"
     fitted = [fitted_relief(london / person) for person in training_people(london)]
-    np.savez_compressed(options.out, reliefs=np.float16(fitted))
+    np.savez_compressed(options.out, reliefs=np.array(fitted, np.float16))

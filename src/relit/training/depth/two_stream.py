@@ -78,7 +78,7 @@ class TwoStreamLearner(Learner):
         same = (batch.people[:, None] == batch.people).float()
         wanted, logits = same / same.sum(1, keepdim=True), _SHARPNESS * cosines
         yield {
-            "softmax": sum(functional.cross_entropy(x, wanted) for x in (logits, logits.T)) / 2,
+            "softmax": functional.cross_entropy(torch.cat([logits, logits.T]), wanted.repeat(2, 1)),
             "correlation": self.settings.correlation_weight * 2 * (1 - cosines.diagonal().mean()),
             "shape": _SHAPE_WEIGHT * self.photo.shape_error(coarse, batch.reliefs),
         }
