@@ -25,7 +25,7 @@ class Proposal:
 
 @cache
 def _detector(model: ModelFile) -> tuple[Network, Array]:
-    network = Network(ModelFolder.from_environment().checked(model), exact=False)
+    network = Network(ModelFolder.from_environment().checked(model))
     anchors = [
         np.repeat((np.mgrid[:cells, :cells].T.reshape(-1, 2) + 0.5) / cells, count, axis=0)
         for cells, count in _LAYERS[model]
