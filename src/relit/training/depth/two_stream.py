@@ -14,11 +14,11 @@ from relit.training.depth.recovery import MOST_VALIDATED
 from relit.training.depth.settings import Settings
 from relit.training.depth.spoiling import spoil_reliefs
 
-_COMPONENTS, _CELLS = 48, 32
+_MOST_COMPONENTS, _CELLS = 96, 32
 _MOST_FITTED = 4000
-_SHARPNESS = 16.0
+_SHARPNESS = 20.0
 """Turns a cosine into a logit."""
-_SHAPE_WEIGHT = 3.0
+_SHAPE_WEIGHT = 10.0
 
 
 class _PhotoStream(Stream):
@@ -26,22 +26,23 @@ class _PhotoStream(Stream):
 
     def __init__(self, width: int, size: int, features: int) -> None:
         super().__init__(width, size, features, of_photos=True)
-        self.head = nn.Linear(features, _COMPONENTS)
-        self.components = nn.Buffer(torch.zeros(_CELLS**2, _COMPONENTS))
+        count = min(features // 2, _MOST_COMPONENTS)
+        self.head = nn.Linear(features, count)
+        self.components = nn.Buffer(torch.zeros(_CELLS**2, count))
 
     def forward(self, photos: Tensor) -> tuple[Tensor, Tensor, Tensor]:  # type: ignore[override]
         alone, shared = super().forward(photos)
         relief = self.head(alone) / self.components.square().sum(0) @ self.components.T
         return alone, shared, relief.view(-1, 1, _CELLS, _CELLS)
 
-    def shape_error(self, relief: Tensor, truth: Tensor) -> Tensor:
-        return ((relief.flatten(1) - _cells(truth)) @ self.components).square().mean()
+    def coded(self, reliefs: Tensor) -> Tensor:
+        return _cells(reliefs) @ self.components
 
 
 class TwoStreamLearner(Learner):
     """The thesis starts from networks that know half a million photos. Lacking those, the softmax
-    is over a batch's own people, so that there is no end to them, and the photo's network also
-    learns the relief's principal components.
+    is over a batch's own people, so that there is no end to them, and both streams also learn the
+    relief's principal components. Without those, the shared space shrinks to a few dimensions.
     """
 
     def __init__(self, settings: Settings, people: int) -> None:
@@ -60,10 +61,11 @@ class TwoStreamLearner(Learner):
         for batch in feed.in_order(MOST_VALIDATED):
             (_, photo, coarse), (_, relief) = self.photo(batch.photos), self.range(batch.reliefs)
             scores = functional.normalize(photo) @ functional.normalize(relief).T
-            error, of_mean = (self.photo.shape_error(coarse * k, batch.reliefs) for k in (1, 0))
+            wanted = self.photo.coded(batch.reliefs)
+            error = (self.photo.coded(coarse) - wanted).norm() / wanted.norm()
             same = batch.people[:, None] == batch.people
             right = rank_one(scores.numpy(force=True), same.numpy(force=True))
-            figures.append([len(same), float((error / of_mean).sqrt()), right])
+            figures.append([len(same), float(error), right])
         counts, *columns = np.transpose(figures)
         names = "2D shape error", "2D/2.5D rank-1"
         return dict(zip(names, np.average(columns, 1, counts).tolist(), strict=True))
@@ -77,23 +79,27 @@ class TwoStreamLearner(Learner):
         cosines = functional.normalize(photo) @ functional.normalize(relief).T
         same = (batch.people[:, None] == batch.people).float()
         wanted, logits = same / same.sum(1, keepdim=True), _SHARPNESS * cosines
+        code = self.photo.coded(batch.reliefs)
+        count = code.shape[1]
+        told = torch.stack([photo[:, :count], relief[:, :count], self.photo.coded(coarse)])
         yield {
             "softmax": functional.cross_entropy(torch.cat([logits, logits.T]), wanted.repeat(2, 1)),
             "correlation": self.settings.correlation_weight * 2 * (1 - cosines.diagonal().mean()),
-            "shape": _SHAPE_WEIGHT * self.photo.shape_error(coarse, batch.reliefs),
+            "shape": _SHAPE_WEIGHT * (told - code).square().mean(),
         }
 
     @torch.no_grad()
     def _find_components(self, feed: Feed) -> None:
-        """Half whitened: small components tell people apart too, but a photo shows them less."""
+        """Nearly whitened: small components tell people apart too, but a photo shows them less."""
         if self.photo.components.any():
             return  # they came with an earlier run's weights
         cells = torch.cat([_cells(batch.reliefs) for batch in feed.in_order(_MOST_FITTED)])
         cells = cells.cpu().double()
         variances, axes = torch.linalg.eigh(cells.T @ cells / len(cells))
-        variances = variances[-_COMPONENTS:].clamp(min=1e-4 * float(variances[-1]))
-        scales = variances**-0.3
-        whitened = axes[:, -_COMPONENTS:] * scales / (variances * scales**2).mean().sqrt()
+        count = self.photo.head.out_features
+        variances = variances[-count:].clamp(min=1e-4 * float(variances[-1]))
+        scales = variances**-0.4
+        whitened = axes[:, -count:] * scales / (variances * scales**2).mean().sqrt()
         self.photo.components.copy_(whitened)
 
 
