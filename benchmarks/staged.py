@@ -39,7 +39,7 @@ class Stage:
     quality: int
 
     @classmethod
-    def draw(cls, random: Generator, turn: float, frames: int, size: float = 1.0) -> "Stage":
+    def draw(cls, random: Generator, turn: float, frames: int, size: float = 1.0) -> Stage:
         """A turn by `turn` degrees of something that is `size` times as large as a face."""
         side = int(np.exp(random.uniform(np.log(130), np.log(440))))
         scale = side / (1.7 * FACE_WINDOW_MM * size)

@@ -1,11 +1,11 @@
 # From the checkout's root: docker build -f deploy/Dockerfile -t relit .
 
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.15-slim AS build
 COPY pyproject.toml README.md LICENSE NOTICE /checkout/
 COPY src /checkout/src
 RUN python -m venv /opt/relit && /opt/relit/bin/pip install --no-cache-dir '/checkout[server]'
 
-FROM python:3.11-slim-bookworm
+FROM python:3.15-slim
 RUN groupadd --gid 10001 relit && useradd --uid 10001 --gid relit --create-home relit \
     && install -d -o relit -g relit -m 700 /data
 COPY --from=build /opt/relit /opt/relit

@@ -1,20 +1,18 @@
 """Array types, and the compiler settings of relit's inner loops."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from relit.cache import private_folder
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 """Any array. Each function states shapes, types and units in its docstring."""
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop with numba: cached on disk, without the GIL, and free to vectorise.
 
     NaN and infinity keep their meaning, which numba's blanket `fastmath` would give up.
@@ -29,10 +27,10 @@ def kernel(function: _Function) -> _Function:
         "error_model": "numpy",
     }
     try:
-        return cast(_Function, numba.njit(**options)(function))
+        return cast(Function, numba.njit(**options)(function))
     except RuntimeError:  # numba can write neither beside the package nor in a home folder.
         numba.config.CACHE_DIR = str(private_folder() / "kernels")  # type: ignore[attr-defined]
-        return cast(_Function, numba.njit(**options)(function))
+        return cast(Function, numba.njit(**options)(function))
 
 
 def floats(values: ArrayLike) -> Array:

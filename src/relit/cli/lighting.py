@@ -66,7 +66,7 @@ def normalize(
     _finish(outcomes, len(photos), output)
 
 
-def _finish(outcomes: Iterable["Outcome"], total: int, folder: Path) -> None:
+def _finish(outcomes: Iterable[Outcome], total: int, folder: Path) -> None:
     from relit.workflows.progress import tracked
 
     statuses = []

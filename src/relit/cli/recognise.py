@@ -128,7 +128,7 @@ def inspect(
     raise typer.Exit(max(statuses, key=_GRAVITY.index))
 
 
-def _conclude(result: "Verification", json: bool) -> NoReturn:
+def _conclude(result: Verification, json: bool) -> NoReturn:
     if json:
         say_json(result.to_dict())
     else:
@@ -137,7 +137,7 @@ def _conclude(result: "Verification", json: bool) -> NoReturn:
     raise typer.Exit(Status[result.decision.upper()])
 
 
-def _describe(photo: str, result: "Identification") -> None:
+def _describe(photo: str, result: Identification) -> None:
     answer = f"match, {result.subject}" if result else result.decision.replace("_", " ")
     asides = [result.reason, "the rate of false alarms is extrapolated" * result.extrapolated]
     say(f"{photo}: {answer}" + "".join(f" ({aside})" for aside in asides if aside))
@@ -146,14 +146,14 @@ def _describe(photo: str, result: "Identification") -> None:
     _guide(result)
 
 
-def _guide(result: "Observation") -> None:
+def _guide(result: Observation) -> None:
     for index, box in enumerate(result.faces if len(result.faces) > 1 else ()):
         say(f"  face {index}: {_place(box)}" + ", checked" * (box == result.box))
     if result.advice:
         say(f"  advice: {result.advice}")
 
 
-def _list_faces(file: str, found: "Inspection") -> None:
+def _list_faces(file: str, found: Inspection) -> None:
     verdict = "would enrol" if found.enrols else f"would not enrol: {found.reason}"
     say(f"{file}: {counted(len(found.faces), 'face')}; {verdict}")
     for index, face in enumerate(found.faces):
@@ -165,6 +165,6 @@ def _list_faces(file: str, found: "Inspection") -> None:
         )
 
 
-def _place(box: "Box") -> str:
+def _place(box: Box) -> str:
     x, y, width, height = box
     return f"{width} x {height} at {x}, {y}"

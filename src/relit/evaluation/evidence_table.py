@@ -65,7 +65,7 @@ class EvidenceTable:
     @classmethod
     def blank(
         cls, gallery: Gallery, ids: Array, probes: Sequence[Shown], genuine: Array, textured: bool
-    ) -> "EvidenceTable":
+    ) -> EvidenceTable:
         stages = stages_for(gallery.engine.embedders, textured=textured)
         names = [name for stage in stages for name in stage.names]
         people = _people(gallery, ids, textured)
@@ -176,7 +176,7 @@ class _Measure:
             values = np.full((len(people), self.count), np.nan, np.float32)
             try:
                 probe = probe_of(gallery, shown)
-            except (InputError, NotAcquiredError):
+            except InputError, NotAcquiredError:
                 results.append((values, 0, 0.0, np.nan))
                 continue
             situation = SITUATIONS.index(probe.situation)

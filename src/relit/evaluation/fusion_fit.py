@@ -41,7 +41,7 @@ class Sample:
     share: float = 1.0
 
     @classmethod
-    def of(cls, table: EvidenceTable, own: int, allowed: Array | bool = True) -> "Sample":
+    def of(cls, table: EvidenceTable, own: int, allowed: Array | bool = True) -> Sample:
         """The `allowed` pairs that were drawn whatever their scores, so that none is favoured."""
         stages = stages_for(table.gallery.engine.embedders, textured=table.textured)
         parts = zip(*(table.parts(stage, own) for stage in stages), strict=True)
@@ -51,11 +51,11 @@ class Sample:
         situations = np.broadcast_to(table.situations[:, None], chosen.shape)
         return cls(evidence, mean, variance, table.genuine, situations)._where(chosen)
 
-    def within(self, situation: int) -> "Sample":
+    def within(self, situation: int) -> Sample:
         chosen = self.situations == situation
         return replace(self._where(chosen), share=chosen.sum() / max(len(chosen), 1))
 
-    def _where(self, chosen: Array) -> "Sample":
+    def _where(self, chosen: Array) -> Sample:
         parts = "evidence", "mean", "variance", "genuine", "situations"
         return replace(self, **{part: getattr(self, part)[chosen] for part in parts})
 

@@ -36,7 +36,7 @@ class Trials(NamedTuple):
     probe_person: Array
     enrolled_person: Array
 
-    def where(self, keep: Array) -> "Trials":
+    def where(self, keep: Array) -> Trials:
         return Trials(*(column[keep] for column in self))
 
 

@@ -205,7 +205,7 @@ class Database:
         damaged = f"{self.path} is damaged or was altered. Restore it from a backup."
         try:
             yield
-        except (BrokenSealError, UnicodeDecodeError):
+        except BrokenSealError, UnicodeDecodeError:
             raise GalleryError(damaged) from None
         except (sqlite3.Error, OSError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -3,15 +3,15 @@
 import unicodedata
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
-from typing import Any, TypeAlias
+from typing import Any
 
 from relit.errors import GalleryError, InputError, Option
 
 _LONGEST_SUBJECT, _LONGEST_CONSENT = 200, 2000
 NEVER = "never"
 """The expiry that lifts an earlier one, when a person is enrolled anew."""
-Moment: TypeAlias = datetime | date | str
-Expiry: TypeAlias = Moment | None
+type Moment = datetime | date | str
+type Expiry = Moment | None
 
 
 class UnknownSubjectError(GalleryError):
@@ -57,7 +57,7 @@ class Entry:
         }
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "Entry":
+    def from_dict(cls, fields: dict[str, Any]) -> Entry:
         enrolled, expires = (
             fields[name] and datetime.fromisoformat(fields[name])
             for name in ("enrolled", "expires")
@@ -79,7 +79,7 @@ def moment_of(moment: Moment, what: str) -> datetime:
     try:
         given = datetime.fromisoformat(str(moment).strip())
         return given.replace(tzinfo=given.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(
             f"{what} {moment!r} is not a date such as 2031-12-31 or 2031-12-31T18:00+01:00."
         ) from None

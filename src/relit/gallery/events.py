@@ -55,7 +55,7 @@ class Row(NamedTuple):
         *,
         outcome: Outcome = "done",
         detail: str | None = None,
-    ) -> "Row":
+    ) -> Row:
         token = None if action == "expire" else calling_token.get()
         return cls(time.time_ns(), action, outcome, number, token, detail)
 
@@ -65,7 +65,7 @@ class Row(NamedTuple):
         return self.nanoseconds, seal.seal(padded, _place(seal, self.nanoseconds))
 
     @classmethod
-    def opened(cls, seal: Seal, nanoseconds: Any, sealed: Any) -> "Row":
+    def opened(cls, seal: Seal, nanoseconds: Any, sealed: Any) -> Row:
         if not isinstance(sealed, bytes):
             raise BrokenSealError
         content = seal.open(sealed, _place(seal, nanoseconds))

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError, Option
@@ -49,7 +49,6 @@ from relit.matching.thresholds import (
 from relit.threads import one_thread
 
 SHORTLIST = 16
-_Decided = TypeVar("_Decided", Verification, Identification)
 
 
 class NoPicturesError(NotAcquiredError):
@@ -381,7 +380,9 @@ class Gallery:
         self._logged(result.verification, explained=True)
         return result
 
-    def _logged(self, result: _Decided, explained: bool = False) -> _Decided:
+    def _logged[Decided: (Verification, Identification)](
+        self, result: Decided, explained: bool = False
+    ) -> Decided:
         action: Action = "verify" if isinstance(result, Verification) else "identify"
         notes = {"live": result.live, "not live": result.live is False, "explained": explained}
         detail = ", ".join(note for note, holds in notes.items() if holds)

@@ -52,7 +52,7 @@ class Addition:
     scanned: Person | None
 
     @classmethod
-    def of(cls, sources: Sources, engine: Engine) -> "Addition":
+    def of(cls, sources: Sources, engine: Engine) -> Addition:
         """Refuses what an enrolment would, but that no photo need be from the front."""
         photos, face = sources.photos()
         if sources.has_shape:
@@ -106,7 +106,7 @@ class Addition:
         embeddings = {**earlier, **joined}
         return replace(better, embeddings=embeddings, sides=sides, first=person.first or person)
 
-    def _seen(self, person: Person) -> "_Part | None":
+    def _seen(self, person: Person) -> _Part | None:
         """The face in those photos that are from a side which the record has seen little of."""
         known = _sides(person)
         fresh = [
@@ -133,7 +133,7 @@ class _Part(NamedTuple):
     face: Face
     sides: Array
 
-    def merged(self, new: "_Part") -> "_Part":
+    def merged(self, new: _Part) -> _Part:
         """The new shape, with each texel from whichever of the two faced it."""
         if new.face.texture is None:
             return _Part(replace(self.face, shape=new.face.shape), self.sides)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -23,7 +22,7 @@ from relit.shape.picture import render
 from relit.shape.pose import Pose
 from relit.shape.surface import SoftlyShadowed
 
-LightLike: TypeAlias = str | float | Sequence[float]
+type LightLike = str | float | Sequence[float]
 PANEL_SIDE = 256
 _PORTRAIT_SIDE, _PORTRAIT_MM = 512, 260
 _CAPTION_HEIGHT = 28
@@ -55,7 +54,7 @@ class Explanation:
     difference: Array
 
     @classmethod
-    def of(cls, verification: Verification, pair: Pair) -> "Explanation":
+    def of(cls, verification: Verification, pair: Pair) -> Explanation:
         window, face = portrait_window(pair.probe.found.window), pair.person.face
         view, shape = pair.view.transformed(window.to_crop(PANEL_SIDE)), (PANEL_SIDE, PANEL_SIDE)
         gamma = lifting_gamma(pair.probe.aligned)

@@ -72,5 +72,5 @@ class KeyedSeal(Seal):
 
         try:
             return self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], place)
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             raise BrokenSealError from None

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, cast
+from typing import cast
 
 from relit.arrays import Array
 from relit.errors import InputError, Option
@@ -21,8 +21,8 @@ from relit.matching.engine.person import Person
 _log = logging.getLogger("relit")
 
 
-Source: TypeAlias = Footage | Scan
-CameraLike: TypeAlias = Camera | str | Sequence[float]
+type Source = Footage | Scan
+type CameraLike = Camera | str | Sequence[float]
 
 
 def as_camera(camera: CameraLike | None) -> Camera | None:

@@ -29,10 +29,10 @@ class Window:
     def to_crop(self, size: int) -> Array:
         return cv2.invertAffineTransform(self.to_photo(size))
 
-    def scaled(self, factor: float) -> "Window":
+    def scaled(self, factor: float) -> Window:
         return Window(self.x, self.y, self.side * factor, self.angle)
 
-    def distance(self, other: "Window") -> float:
+    def distance(self, other: Window) -> float:
         """How far apart two centres are, as a share of the larger side."""
         return float(np.hypot(self.x - other.x, self.y - other.y) / max(self.side, other.side))
 

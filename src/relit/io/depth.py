@@ -44,7 +44,7 @@ class Camera:
             raise InputError("The camera's focal lengths fx and fy must be above zero.")
 
     @classmethod
-    def parse(cls, text: str) -> "Camera":
+    def parse(cls, text: str) -> Camera:
         """Read "FX,FY,CX,CY"."""
         try:
             fx, fy, cx, cy = map(float, text.split(","))

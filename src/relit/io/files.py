@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from relit.errors import InputError
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 _LONGEST_SHOWN_PATH = 400
 
@@ -94,7 +93,7 @@ def refusing_damage(name: str) -> Iterator[None]:
     """Turn whatever a decoder raises on a malformed file into an error that names the file."""
     try:
         yield
-    except (InputError, MemoryError, ImportError):
+    except InputError, MemoryError, ImportError:
         raise
     except Exception as error:
         raise InputError(

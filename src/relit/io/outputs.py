@@ -43,6 +43,6 @@ def check_not_inputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) ->
 def _identity(path: PathLike) -> tuple[int, int] | None:
     try:
         status = Path(path).stat()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return status.st_dev, status.st_ino

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -43,7 +42,7 @@ class Photo:
     reduction: float = 1.0
 
 
-PhotoLike: TypeAlias = PathLike | bytes | Upload | Image.Image | Array | Photo
+type PhotoLike = PathLike | bytes | Upload | Image.Image | Array | Photo
 
 
 def read_photo(source: PhotoLike, *, max_side: int | None = None) -> Photo:

@@ -185,7 +185,7 @@ def _opencv(content: bytes, flags: int) -> Array:
 def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError, struct.error):
+    except SyntaxError, ValueError, TypeError, struct.error:
         return 1  # Damaged metadata leaves the pixels usable.
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -50,7 +50,7 @@ _PLY = files.FileKind("a PLY file", rb"ply\s")
 _LONGEST_HEADER = 4096
 EXPORT_UNITS = {".glb": "metres", ".obj": "millimetres", ".ply": "millimetres"}
 
-Size: TypeAlias = Literal["measured", "assumed", "unknown"]
+type Size = Literal["measured", "assumed", "unknown"]
 """Whether a face's size came from a scanner, is that of an average face, or was not recorded."""
 
 

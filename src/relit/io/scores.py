@@ -68,7 +68,7 @@ class _Chunk:
         labels = self.texts[column]
         return np.array([label.casefold() == text for label in labels.labels])[labels.codes]
 
-    def select(self, rows: Array) -> "_Chunk":
+    def select(self, rows: Array) -> _Chunk:
         texts = {name: Labels(text.codes[rows], text.labels) for name, text in self.texts.items()}
         return _Chunk(self.lines[rows], self.scores[rows], texts)
 

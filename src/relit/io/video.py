@@ -12,7 +12,7 @@ from dataclasses import replace
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias, cast
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 import numpy as np
 from PIL import Image
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from av import Packet, VideoFrame
     from av.container import InputContainer
 
-VideoLike: TypeAlias = PathLike | bytes | Upload
+type VideoLike = PathLike | bytes | Upload
 
 MAX_VIDEO_BYTES = 2_000_000_000
 MAX_FRAME_PIXELS = 36_000_000
@@ -71,7 +71,7 @@ def is_video(source: VideoLike) -> bool:
         return _demuxer(file) is not None
 
 
-def read_video(source: VideoLike, *, every: float = 0) -> Generator[Photo, None, None]:
+def read_video(source: VideoLike, *, every: float = 0) -> Generator[Photo]:
     """Yield a video's frames: all of the first few, and then one `every` so many seconds.
 
     A file that breaks off, as a recording does when the power goes, ends there.
@@ -100,8 +100,8 @@ def read_video(source: VideoLike, *, every: float = 0) -> Generator[Photo, None,
 
 
 def _sampled(
-    container: "InputContainer", guards: dict[str, str], every: float, name: str
-) -> Iterator[tuple[float, "VideoFrame"]]:
+    container: InputContainer, guards: dict[str, str], every: float, name: str
+) -> Iterator[tuple[float, VideoFrame]]:
     stream = next(iter(container.streams.video), None)
     if stream is None or stream.codec_context is None:
         return
@@ -128,7 +128,7 @@ def _sampled(
                 decoder.skip_frame = "NONREF"
 
 
-def _decoded(packet: "Packet") -> list["VideoFrame"]:
+def _decoded(packet: Packet) -> list[VideoFrame]:
     """Nothing for a damaged packet, or for those before a cut stream's first key frame."""
     import av
 
@@ -138,7 +138,7 @@ def _decoded(packet: "Packet") -> list["VideoFrame"]:
         return []
 
 
-def _upright(frame: "VideoFrame", container: "InputContainer", name: str) -> Photo:
+def _upright(frame: VideoFrame, container: InputContainer, name: str) -> Photo:
     stretch = container.streams.video[0].sample_aspect_ratio or 1
     width = frame.width * float(np.clip(float(stretch), 1 / _WIDEST_PIXEL, _WIDEST_PIXEL))
     reduction = max(max(width, frame.height) / LONGEST_SIDE, 1.0)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -47,7 +46,7 @@ class GainStages:
     gain: Array
 
 
-Stages: TypeAlias = GainStages | ChromaticityStages
+type Stages = GainStages | ChromaticityStages
 
 
 def shadow_gain(pixels: Array, face: Window) -> GainStages:

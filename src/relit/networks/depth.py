@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -22,7 +22,7 @@ EYE_CROP_MARK = "cropped-by-eyes"
 """An empty file of this name says that a folder's networks learned from the thesis's crop."""
 FOLDER_VARIABLE = "RELIT_DEPTH_MODELS"
 
-Crop: TypeAlias = Literal["landmarks", "eyes"]
+type Crop = Literal["landmarks", "eyes"]
 """What fixes a face's place and size in the frame. The thesis fixes the distance between eyes."""
 
 
@@ -33,7 +33,7 @@ class DepthModels:
     folder: Path
 
     @classmethod
-    def chosen(cls, folder: PathLike | None = None) -> "DepthModels":
+    def chosen(cls, folder: PathLike | None = None) -> DepthModels:
         """The given folder, else the one that `RELIT_DEPTH_MODELS` names, else relit's own."""
         return cls(Path(folder or os.environ.get(FOLDER_VARIABLE) or ASSETS))
 

@@ -99,7 +99,7 @@ class ModelFolder:
     hub: str = _HUB
 
     @classmethod
-    def from_environment(cls) -> "ModelFolder":
+    def from_environment(cls) -> ModelFolder:
         """By `RELIT_MODELS`, or else in the user's cache folder; and by `HF_ENDPOINT`."""
         path = Path(os.environ.get("RELIT_MODELS") or cache_folder() / "models")
         return cls(path.absolute(), (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/"))

@@ -41,7 +41,7 @@ class Recognition(Observation):
     reason: str | None = None
 
     @classmethod
-    def of(cls, result: Identification) -> "Recognition":
+    def of(cls, result: Identification) -> Recognition:
         seen = {name: getattr(result, name) for name in Observation.__dataclass_fields__}
         # Once frames were compared, a reason may name other people.
         reason = None if result.frames else result.reason

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable
-from typing import Annotated, Concatenate, ParamSpec, TypeVar, get_origin
+from typing import Annotated, Concatenate, get_origin
 
 from fastapi import Depends, Request
 from starlette.datastructures import FormData
@@ -19,9 +19,6 @@ from relit.server.problems import Refusal
 from relit.server.settings import Settings
 from relit.server.uploads import Uploads
 
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
-
 
 class Call:
     """Whatever it runs is logged under its token's name."""
@@ -36,22 +33,22 @@ class Call:
         self._pool: Pool = state.pool
         self.gallery = self._pool.gallery
 
-    async def in_worker(
+    async def in_worker[**Arguments, Result](
         self,
-        job: Callable[Concatenate[Gallery, _Arguments], _Result],
+        job: Callable[Concatenate[Gallery, Arguments], Result],
         /,
-        *arguments: _Arguments.args,
-        **keywords: _Arguments.kwargs,
-    ) -> _Result:
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
         return await self._pool.run(for_token, self.token.name, job, *arguments, **keywords)
 
-    async def at_once(
+    async def at_once[**Arguments, Result](
         self,
-        job: Callable[_Arguments, _Result],
+        job: Callable[Arguments, Result],
         /,
-        *arguments: _Arguments.args,
-        **keywords: _Arguments.kwargs,
-    ) -> _Result:
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
         """For a small job that should wait for no worker, such as revoking a token."""
         with self.gallery.log.by(self.token.name):
             return await asyncio.to_thread(job, *arguments, **keywords)

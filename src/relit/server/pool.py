@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from loky import BrokenProcessPool
 
@@ -13,9 +13,6 @@ from relit.errors import RelitError
 from relit.gallery.gallery import Gallery
 from relit.server.jobs import warm_up
 from relit.workflows.processes import DIED, GalleryOrder, start_processes, with_gallery
-
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
 
 class Pool:
@@ -26,13 +23,13 @@ class Pool:
         self._executor = self._started()
         self.in_hand = 0
 
-    async def run(
+    async def run[**Arguments, Result](
         self,
-        job: Callable[Concatenate[Gallery, _Arguments], _Result],
+        job: Callable[Concatenate[Gallery, Arguments], Result],
         /,
-        *arguments: _Arguments.args,
-        **keywords: _Arguments.kwargs,
-    ) -> _Result:
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Result:
         task = partial(with_gallery, self._order, job, *arguments, **keywords)
         try:
             future = self._executor.submit(task)

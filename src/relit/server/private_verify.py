@@ -69,7 +69,7 @@ def _matches(gallery: Gallery, judge: Judge, subject: str, probe: Probe, fmr: fl
         person, enrolled = _stand_in(gallery.engine, subject), False
     try:
         return bool(judge.verify(subject, judge.pair(probe, person), fmr)) and enrolled
-    except (NotAcquiredError, IncomparableError, InputError):
+    except NotAcquiredError, IncomparableError, InputError:
         return False
 
 

@@ -98,7 +98,7 @@ class Refusal(HTTPException):
         detail, message = (each(text)[:_LONGEST_DETAIL] for each in (with_field_names, _spoken))
         self.problem = Problem(word, detail, message, field)
 
-    def telling(self, **fields: object) -> "Refusal":
+    def telling(self, **fields: object) -> Refusal:
         self.problem = replace(self.problem, **fields)  # type: ignore[arg-type]
         return self
 

@@ -114,7 +114,7 @@ class _Frame:
         scores = ((bulge > 4) & (bulge < 55)).mean(0) * (behind(140) > 50).mean(0)
         smooth = np.zeros_like(depth)
         smooth[y, x] = scores
-        scores = cv2.blur(smooth, (3, 3))[y, x]
+        scores = np.asarray(cv2.blur(smooth, (3, 3))[y, x], float)
         fronts = depth_to_points(depth, _sampled(self.camera, 0, 0, stride))[y, x]
         heads: list[_Head] = []
         while len(heads) < _MOST_BULGES and scores.max(initial=0) > _LEAST_BULGE:

@@ -38,7 +38,7 @@ class Face:
 
     @staticmethod
     @cache
-    def average() -> "Face":
+    def average() -> Face:
         """The template itself."""
         return Face(template().mean, None, np.ones((TEXTURE_SIZE, TEXTURE_SIZE), np.float32))
 

@@ -61,7 +61,7 @@ class FoundFace:
     def is_sure(self) -> bool:
         return self.logit > _SURE_LOGIT and self.error_mm < _SURE_ERROR_MM
 
-    def degrees_from(self, other: "FoundFace") -> float:
+    def degrees_from(self, other: FoundFace) -> float:
         """The angle between the directions from which two faces are seen."""
         cosine = self.view.pose.to_camera @ other.view.pose.to_camera
         return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))

@@ -28,12 +28,12 @@ class Landmarks:
     sigma: Array
     focal: float | None = None
 
-    def transformed(self, similarity: Array) -> "Landmarks":
+    def transformed(self, similarity: Array) -> Landmarks:
         zoom = float(np.hypot(*similarity[:, 0]))
         points = transform_points(similarity, self.points)
         return Landmarks(self.layout, points, self.sigma * zoom, self.focal and self.focal * zoom)
 
-    def __add__(self, other: "Landmarks") -> "Landmarks":
+    def __add__(self, other: Landmarks) -> Landmarks:
         return replace(
             self,
             layout=f"{self.layout}+{other.layout}",
@@ -49,13 +49,13 @@ class View:
     pose: Pose
     expression: Array = field(default_factory=lambda: np.zeros(len(EXPRESSIONS)))
 
-    def stepped(self, step: Array) -> "View":
+    def stepped(self, step: Array) -> View:
         return View(self.pose.stepped(step), self.expression + step[POSE_PARAMETERS:])
 
-    def transformed(self, similarity: Array) -> "View":
+    def transformed(self, similarity: Array) -> View:
         return View(self.pose.transformed(similarity), self.expression)
 
-    def zoomed(self, zoom: float) -> "View":
+    def zoomed(self, zoom: float) -> View:
         """The same view in a picture that has been resized."""
         pose = self.pose
         centre = (pose.centre + 0.5) * zoom - 0.5

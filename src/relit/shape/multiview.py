@@ -64,7 +64,7 @@ def refine(
         hessian[:count, :count], gradient[:count] = np.eye(count) / spread**2, -weights / spread**2
         for where, own_hessian, own_gradient in (
             _term(np.arange(count), _growth(), _growth() @ (start - weights)),
-            *map(_landmark_term, sights, doubted, places),
+            *map(_landmark_term, sights, doubted, places, strict=True),
             *_expression_terms(views, places),
             *_outline_terms(sights, colours, places, reach_mm),
             *_stereo_terms(sights, pairs, places, texels),

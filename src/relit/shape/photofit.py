@@ -41,7 +41,7 @@ class Shot:
     blur_mm: float = 0.0
 
     @classmethod
-    def of(cls, pixels: Array, face: FoundFace) -> "Shot":
+    def of(cls, pixels: Array, face: FoundFace) -> Shot:
         landmarks = steadied(pixels, face).landmarks
         suits_facemesh = face.view.pose.turn < _FACEMESH_MOST_TURN and face.is_sure
         if suits_facemesh and (stock := facemesh_landmarks(pixels, face.window)):

@@ -38,7 +38,7 @@ class Pose:
     @classmethod
     def looking(
         cls, size: int, *, yaw: float = 0, pitch: float = 0, side_mm: float = FACE_WINDOW_MM
-    ) -> "Pose":
+    ) -> Pose:
         """Centre a face in a square image, turned right by `yaw` and up by `pitch` degrees."""
         turn = rotation_from([0, np.radians(yaw), 0]) @ rotation_from([-np.radians(pitch), 0, 0])
         return cls(FACING_CAMERA @ turn, size / side_mm, np.full(2, (size - 1) / 2))
@@ -63,7 +63,7 @@ class Pose:
         flat = np.ascontiguousarray(points, np.float32)
         return _jacobian(flat, np.ascontiguousarray(modes, np.float32), *self._terms())
 
-    def stepped(self, step: Array) -> "Pose":
+    def stepped(self, step: Array) -> Pose:
         return Pose(
             rotation_from(step[:3]) @ self.rotation,
             self.scale * float(np.exp(np.clip(step[3], -1, 1))),
@@ -71,7 +71,7 @@ class Pose:
             float(np.clip(self.nearness + step[6], 0, 1 / 200)),
         )
 
-    def transformed(self, similarity: Array) -> "Pose":
+    def transformed(self, similarity: Array) -> Pose:
         """The same view, in the pixels that a (2, 3) shift, turn and scale lead to."""
         zoom = float(np.hypot(*similarity[:, 0]))
         roll = np.eye(3)

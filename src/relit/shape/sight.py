@@ -43,7 +43,7 @@ class Sight:
     clarity: float
 
     @classmethod
-    def of(cls, pixels: Array, view: View, surface: Surface, blur_mm: float = 0) -> "Sight":
+    def of(cls, pixels: Array, view: View, surface: Surface, blur_mm: float = 0) -> Sight:
         window = view.pose.window().scaled(_REACH_IN_WINDOWS)
         size = int(np.clip(window.side, TEXTURE_SIZE, _LARGEST_CROP))
         image = np.dstack([crop(pixels, window, size), inside_photo(pixels.shape, window, size)])

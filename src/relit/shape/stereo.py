@@ -41,7 +41,7 @@ class Marks:
     seen: Array
 
     @classmethod
-    def of(cls, lifted: Lifted) -> "Marks":
+    def of(cls, lifted: Lifted) -> Marks:
         ramp = np.clip((lifted.facing - _LEAST_FACING) / (_FULL_FACING - _LEAST_FACING), 0, 1)
         seen = cv2.erode(floats(ramp), np.ones((3, 3), np.uint8))
 
@@ -54,7 +54,7 @@ class Marks:
         contrast = np.sqrt(smoothed(detail**2, _BROAD_TEXELS) + _FAINT_CONTRAST**2)
         return cls(detail / contrast, seen * face_mask(TEXTURE_SIZE))
 
-    def joined(self, other: "Marks") -> "Marks":
+    def joined(self, other: Marks) -> Marks:
         """These marks, and another photo's where it saw them better."""
         detail = np.where(other.seen > self.seen, other.detail, self.detail)
         return Marks(detail, np.maximum(self.seen, other.seen))
@@ -74,7 +74,7 @@ class Slips:
     precision: Array
 
     @classmethod
-    def between(cls, first: Marks, second: Marks, reach: int) -> "Slips":
+    def between(cls, first: Marks, second: Marks, reach: int) -> Slips:
         """Try every slip of up to `reach` texels, and weigh each by how well it matches."""
         padded = np.pad(second.detail * second.seen, reach)
         shared = first.seen * second.seen

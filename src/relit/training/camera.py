@@ -126,7 +126,7 @@ def _blurred(light: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
     disc = torch.polar(1.3 * (turns / count).sqrt(), 2.4 * turns)
     heading = uniform(light, 0, math.pi) + (dice[2] * uniform(light, -0.1, 0.25).relu()).cumsum(-1)
     shake = torch.exp(1j * heading).cumsum(-1) * 3.5 / count
-    double = torch.where(turns < count // 2, *shake[..., count // 4 :: count // 2].split(1, -1))
+    double = shake[..., count // 4 :: count // 2].repeat_interleave(count // 2, -1)
     path = torch.where(kind < 0.17, disc, 0.65 * torch.complex(dice[0], dice[1]))
     path = torch.where(kind < 0.32, path, torch.where(kind < 0.94, shake, double)) * spread
     path = path - path.mean(-1, keepdim=True)

@@ -36,7 +36,7 @@ class Heads:
     landmarks: Array
 
     @classmethod
-    def load(cls, path: Path) -> "Heads":
+    def load(cls, path: Path) -> Heads:
         if not path.is_file():
             raise InputError(f"{path} does not exist; give the path of ICT-FaceKit's ict.npz")
         with np.load(path) as kit:

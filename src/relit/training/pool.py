@@ -36,7 +36,7 @@ class Batch:
     landmarks: Tensor
     hidden: Tensor
 
-    def seen_through(self, windows: Tensor, size: int) -> "Batch":
+    def seen_through(self, windows: Tensor, size: int) -> Batch:
         """Resample by (B, 2, 3) maps from the new images' coordinates to these images'."""
         grid = functional.affine_grid(windows, [len(windows), 1, size, size], align_corners=False)
         layers = torch.cat([self.lit, self.even, self.alpha], 1)
@@ -68,7 +68,7 @@ class Store:
     def __init__(self, make: Maker, device: torch.device, *, capacity: int, seed: int) -> None:
         cv2.setNumThreads(0)
         random, self.device = np.random.default_rng(seed), device
-        first, *_ = [make(random) for _ in range(_CHUNK)]  # compiles the loops before the fork
+        first, *_ = [make(random) for _ in range(_CHUNK)]  # compiles the loops once for all workers
         workers = max(torch.get_num_threads() - 1, 1)
         # Arrays travel by pipe. Tensors would need shared memory, of which containers have little.
         self._chunks = iter(

@@ -250,7 +250,7 @@ class Studio:
         side, height = np.abs(self._uv[:, 0] - 0.5), self._uv[:, 1]
         if random.random() < 0.35:
             return np.full(len(side), -1, np.float32)
-        fringe, length = random.uniform(-0.08, 0.17), random.choice([0.3, 0.4, 0.8, 1.3])
+        fringe, length = random.uniform(-0.08, 0.17), float(random.choice([0.3, 0.4, 0.8, 1.3]))
         temple = random.uniform(0.38, 0.47) if length > 0.5 else 0.47
         line = np.interp(side, [0, 0.3, temple, temple + 0.08], [fringe, fringe, 0.22, length])
         ragged = sample_uv(smooth_noise(random, 12, 32)[..., None], self._uv)[:, 0]

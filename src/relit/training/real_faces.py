@@ -44,7 +44,7 @@ class RealFaces:
     owners: Array
 
     @classmethod
-    def load(cls, folder: Path) -> "RealFaces":
+    def load(cls, folder: Path) -> RealFaces:
         def images(prefix: str, mode: str) -> Array:
             paths = sorted(folder.glob(f"{prefix}*.webp"))
             return np.stack([np.asarray(Image.open(path).convert(mode)) for path in paths])

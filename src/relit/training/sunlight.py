@@ -100,7 +100,7 @@ class _Sitter:
     relief: Tensor
 
     @classmethod
-    def of(cls, batch: Batch) -> "_Sitter":
+    def of(cls, batch: Batch) -> _Sitter:
         like, marks = batch.alpha, batch.landmarks[:, 17:68, :, None, None].mean(1)
         x, y = degrade.coordinates(like)
         spread = (x - 0.6 * marks[:, :1]) ** 2 / 0.36 + (y - marks[:, 1:] + 0.1) ** 2 / 0.6

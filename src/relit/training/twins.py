@@ -49,7 +49,7 @@ class Twin:
         scene = cv2.cvtColor(lit, cv2.COLOR_RGBA2RGB) + behind
         if random.random() < _SHARE_COVERED:
             scene = cover(scene, self.landmarks, random)[0]
-        harshness = random.choice([0.3, 0.65, 1], p=[0.15, 0.55, 0.3])
+        harshness = float(random.choice([0.3, 0.65, 1.0], p=[0.15, 0.55, 0.3]))
         photo = photograph(scene, random, pixel_mm=self.pixel_mm, harshness=harshness)[0]
         if random.random() < _SHARE_CROPPED:
             tight = random.random() < 0.5
@@ -87,7 +87,7 @@ class Twins:
             if random.random() < _SHARE_SIDE_LIT:
                 one = studio.side_lit(one, random)
         else:
-            pose = random_pose(random, most_yaw=random.choice([40, 95]), most_pitch=45)
+            pose = random_pose(random, most_yaw=float(random.choice([40, 95])), most_pitch=45)
             one = studio.render(studio.character(random), pose, random, bare=False)
         marks = Landmarks("dense", one.landmarks, np.ones(len(one.landmarks)))
         sideways = rough_view(marks, layout("dense").mean).pose.to_camera[0]

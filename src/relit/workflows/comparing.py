@@ -58,7 +58,7 @@ class Columns:
     scales: Array
 
     @classmethod
-    def of(cls, gallery: Gallery, matcher: str | Matcher) -> "Columns":
+    def of(cls, gallery: Gallery, matcher: str | Matcher) -> Columns:
         judge = gallery.judge(matcher)
         gallery.store.purge()
         people = [
@@ -88,7 +88,7 @@ def compare(
     matcher: str | Matcher,
     workers: Workers,
     fitted: Fitted | None = None,
-) -> Generator[Row, None, None]:
+) -> Generator[Row]:
     """Yield each probe's scores against the enrolments `ids`, in order.
 
     What is `fitted` takes the place of the gallery's own.
@@ -104,7 +104,7 @@ def compare_by_each(
     matchers: Sequence[str | Matcher],
     workers: Workers,
     fitted: Fitted | None = None,
-) -> Generator[list[Row], None, None]:
+) -> Generator[list[Row]]:
     """`compare`, with a row for each matcher. They share each probe and each pair's fit."""
     size = int(np.clip(len(probes) // _FEWEST_TASKS, 1, _MOST_PROBES_A_TASK))
     tasks = [probes[start : start + size] for start in range(0, len(probes), size)]

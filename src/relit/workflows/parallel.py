@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import loky
@@ -25,8 +25,6 @@ from relit.workflows.processes import (
     with_gallery,
 )
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 _TASKS_A_WORKER = 3
 _CONNECT_SECONDS = 15
 
@@ -44,9 +42,9 @@ class Workers:
         if self.scheduler is not None:
             check_scheduler(self.scheduler)
 
-    def map(
-        self, function: Callable[[_Item], _Result], items: Sequence[_Item]
-    ) -> Generator[_Result, None, None]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Generator[Result]:
         """Yield `function(item)` in order, with only a few results waiting at any time.
 
         `function` must be picklable, and may run twice if a cluster loses a worker.
@@ -64,12 +62,12 @@ class Workers:
             while waiting:
                 yield waiting.popleft().result()
 
-    def map_gallery(
+    def map_gallery[Item, Result](
         self,
-        function: Callable[[Gallery, _Item], _Result],
+        function: Callable[[Gallery, Item], Result],
         gallery: Gallery,
-        items: Sequence[_Item],
-    ) -> Generator[_Result, None, None]:
+        items: Sequence[Item],
+    ) -> Generator[Result]:
         """Yield `function(gallery, item)`. A worker whose engine differs refuses to work."""
         if self._stays_here(items):
             return self.map(partial(function, gallery), items)
@@ -146,6 +144,6 @@ def _cluster(address: str) -> Iterator[tuple[Any, Callable[[], int]]]:
                     client.run(forget_gallery, on_error="ignore")
 
 
-def _run(function: Callable[[_Item], _Result], item: _Item) -> _Result:
+def _run[Item, Result](function: Callable[[Item], Result], item: Item) -> Result:
     use_one_thread()
     return function(item)

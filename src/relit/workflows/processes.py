@@ -33,7 +33,7 @@ class GalleryOrder:
     engine: EngineOrder
 
     @classmethod
-    def of(cls, gallery: Gallery) -> "GalleryOrder":
+    def of(cls, gallery: Gallery) -> GalleryOrder:
         """Fetches any absent models now, or every worker would at once."""
         ModelFolder.from_environment().fetch_required()
         return cls(gallery.path.absolute(), gallery.key, gallery.engine.order)

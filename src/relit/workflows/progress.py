@@ -1,15 +1,14 @@
 """Progress of long work, on standard error."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-_Item = TypeVar("_Item")
 
-
-def tracked(items: Iterable[_Item], label: str, *, total: int, done: int = 0) -> Iterator[_Item]:
+def tracked[Item](
+    items: Iterable[Item], label: str, *, total: int, done: int = 0
+) -> Iterator[Item]:
     """Show a bar on a terminal, and a line for each tenth in a log."""
     console = Console(stderr=True, highlight=False)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()

@@ -142,7 +142,7 @@ class _Plan:
         norm: str,
         fmr: float,
         workers: Workers,
-    ) -> "_Plan":
+    ) -> _Plan:
         if len(matchers) != 1 and not (matchers and norm == "minmax"):
             raise InputError("A file has one matcher, or several with ", Option("norm"), " minmax.")
         columns = Columns.of(gallery, matchers[0])

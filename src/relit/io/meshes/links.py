@@ -4,13 +4,12 @@ import unicodedata
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import TypeAlias
 from urllib.parse import unquote
 
 from relit.io import limits
 from relit.io.files import read_file
 
-Place: TypeAlias = Path | zipfile.Path
+type Place = Path | zipfile.Path
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def _follow(path: Place, steps: tuple[str, ...]) -> Place | None:
                 alike = (each.name for each in path.iterdir() if _fold(each.name) == _fold(step))
                 path /= min(alike)
         return path if path.is_file() else None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -34,7 +34,7 @@ class Part:
     uv_is_implied: bool = False
     uv_may_be_flipped: bool = False
 
-    def select(self, vertices: Array, triangles: Array) -> "Part":
+    def select(self, vertices: Array, triangles: Array) -> Part:
         """Keep the given vertices, joined by `triangles`, which index the kept ones."""
         return replace(
             self,
@@ -44,14 +44,14 @@ class Part:
             uv=None if self.uv is None else self.uv[vertices],
         )
 
-    def compact(self) -> "Part":
+    def compact(self) -> Part:
         """Drop the vertices that no triangle uses."""
         check_indices(self.triangles, len(self.vertices))
         used = np.zeros(len(self.vertices), bool)
         used[self.triangles] = True
         return self.select(used, (np.cumsum(used, dtype=np.int32) - 1)[self.triangles])
 
-    def with_corner_uv(self, uv: Array, indices: Array) -> "Part":
+    def with_corner_uv(self, uv: Array, indices: Array) -> Part:
         """Give each triangle corner `uv[indices]`, for (T, 3) indices. Seams split vertices."""
         check_indices(self.triangles, len(self.vertices))
         check_indices(indices, len(uv))
@@ -69,7 +69,7 @@ class Part:
         part = self.select(pairs // len(values), corners)
         return replace(part, uv=values[pairs % len(values)].view(np.float32).reshape(-1, 2))
 
-    def transformed(self, matrix: Array) -> "Part":
+    def transformed(self, matrix: Array) -> Part:
         """Apply a 4 x 4 matrix. A mirroring one keeps the triangles facing outward."""
         triangles = self.triangles[:, ::-1] if np.linalg.det(matrix) < 0 else self.triangles
         vertices = self.vertices @ matrix[:3, :3].T + matrix[:3, 3]

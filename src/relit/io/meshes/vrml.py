@@ -27,9 +27,9 @@ class _Node:
 
     kind: str
     fields: dict[str, list[Any]] = field(default_factory=dict)
-    children: list["_Node"] = field(default_factory=list)
+    children: list[_Node] = field(default_factory=list)
 
-    def node(self, name: str) -> "_Node":
+    def node(self, name: str) -> _Node:
         return (self.fields.get(name) or [_Node("")])[0]
 
     def text(self, name: str) -> bytes:

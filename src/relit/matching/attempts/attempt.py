@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import TypeVar, cast
+from typing import cast
 
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError, Option
@@ -29,7 +29,6 @@ __all__ = ["Attempt", "Footage", "Take"]
 _SECONDS_BETWEEN_FRAMES = 0.2
 _TELLING_ERROR_MM = 1.5
 """A frame that is less clear may differ from the others by its damage alone."""
-_Result = TypeVar("_Result", bound=Observation)
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Take:
     frames: int = 0
     live: bool | None = None
 
-    def told(self, result: _Result) -> _Result:
+    def told[Result: Observation](self, result: Result) -> Result:
         """A result with what the attempt showed. A match needs no advice."""
         seen = observe(self.scene, self.face) if self.scene else Observation()
         advice = None if result else seen.advice

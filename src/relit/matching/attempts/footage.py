@@ -5,7 +5,7 @@ import re
 from collections.abc import Generator, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias, cast
+from typing import cast
 
 import numpy as np
 from PIL import Image
@@ -16,7 +16,7 @@ from relit.io.limits import MAX_IMAGE_BYTES
 from relit.io.photo import PhotoLike, read_photo
 from relit.io.video import is_video, read_video
 
-Footage: TypeAlias = PhotoLike | Iterable[PhotoLike]
+type Footage = PhotoLike | Iterable[PhotoLike]
 """A photo, a folder of frames, a video as a path, bytes or an `Upload`, or an iterable of any."""
 
 FRAME_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|tiff?|webp|avif|hei[cf]|p[gpn]m|bmp|gif|tga)", re.I)
@@ -43,7 +43,7 @@ def is_clip(footage: object) -> bool:
     return isinstance(footage, Iterable) and not isinstance(footage, Image.Image)
 
 
-def frames_of(footage: Iterable[Footage], *, every: float) -> Generator[PhotoLike, None, None]:
+def frames_of(footage: Iterable[Footage], *, every: float) -> Generator[PhotoLike]:
     """Each frame in turn, read no sooner than it is asked for. `every` thins videos, in seconds."""
     for number, each in enumerate(map(held, footage), 1):
         if not is_clip(each):

@@ -18,7 +18,7 @@ class Scanned(Probe):
     face: Face
 
     @classmethod
-    def of(cls, path: PathLike, engine: Engine) -> "Scanned":
+    def of(cls, path: PathLike, engine: Engine) -> Scanned:
         from relit.shape.scanfit import fit_scan  # It would slow every verification's start.
 
         face = fit_scan(read_scan(path, shape_only=True)).face

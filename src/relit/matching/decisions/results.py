@@ -1,11 +1,11 @@
 """What verifying and identifying return. A result is true only on a match."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from relit.matching.engine.quality import Quality
 
-Box: TypeAlias = tuple[int, int, int, int]
+type Box = tuple[int, int, int, int]
 """x, y, width and height, in the pixels of the upright photo at its full size."""
 
 

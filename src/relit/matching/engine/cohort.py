@@ -39,7 +39,7 @@ class Cohort:
     @classmethod
     def of(
         cls, people: Iterable[Person], engine: Engine, *, textured: bool, enrolled: int = 0
-    ) -> "Cohort":
+    ) -> Cohort:
         """The first different faces among `people` if there are enough, and else synthetic ones."""
         distinct: dict[bytes, Person] = {}
         for person in people:

@@ -50,7 +50,7 @@ class Engine:
         self.folder = ModelFolder.from_environment()
 
     @classmethod
-    def from_environment(cls) -> "Engine":
+    def from_environment(cls) -> Engine:
         """By `RELIT_EMBEDDING` and `RELIT_DEPTH_MODELS`."""
         setting, folder = os.environ.get("RELIT_EMBEDDING", ""), ModelFolder.from_environment()
         named: list[str] | None
@@ -92,7 +92,7 @@ class Engine:
         return _digest(self.measuring_identity, _asset_hash(FITTED_FILE), self.depth.identity)
 
     @property
-    def order(self) -> "EngineOrder":
+    def order(self) -> EngineOrder:
         names = tuple(each.stock.name if each.stock else each.path for each in self.embedders)
         depth = None if self.depth.folder == ASSETS.absolute() else self.depth.folder
         return EngineOrder(names, depth, self.exact, self.identity)

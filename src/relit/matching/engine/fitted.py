@@ -21,7 +21,7 @@ class Fitted:
     tails: dict[str, Tail] = field(default_factory=dict)
     measured_by: str = ""
 
-    def __or__(self, other: "Fitted") -> "Fitted":
+    def __or__(self, other: Fitted) -> Fitted:
         return Fitted(self.fusions | other.fusions, self.tails | other.tails, self.measured_by)
 
     def to_dict(self) -> dict[str, Any]:
@@ -35,7 +35,7 @@ class Fitted:
         }
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "Fitted":
+    def from_dict(cls, fields: dict[str, Any]) -> Fitted:
         return cls(
             {
                 name: {key: Fusion.from_dict(each) for key, each in fusions.items()}

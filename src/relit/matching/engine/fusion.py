@@ -7,7 +7,7 @@ functions here work on one pair or on arrays of them, so the fit runs this very 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -149,11 +149,11 @@ class Fusion:
         return {"terms": terms, "correlations": correlations.tolist(), "reach": reach.tolist()}
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> "Fusion":
+    def from_dict(cls, fields: dict[str, Any]) -> Fusion:
         terms = {name: Term(*values) for name, values in fields["terms"].items()}
         return cls(terms, np.array(fields["correlations"]), tuple(fields["reach"]))
 
 
-Fusions: TypeAlias = dict[str, Fusion]
+type Fusions = dict[str, Fusion]
 """One for each of a probe's `SITUATIONS`."""
 _UNUSED = Term(weight=0, lean=1, offset=0, trust=1, floor=1)

@@ -85,12 +85,12 @@ class Person:
     defect: str | None = None
     size: Size = "unknown"
     sides: Array = field(default_factory=lambda: np.empty((0, 3), np.float32))
-    first: "Person | None" = None
+    first: Person | None = None
 
     @classmethod
     def of(
         cls, face: Face, engine: Engine, photos: Sequence[Probe] = (), *, size: Size = "assumed"
-    ) -> "Person":
+    ) -> Person:
         """Describe a face, exactly as it will be after it has been stored and read back.
 
         The `photos` that gave its texture must have been judged already.
@@ -105,7 +105,7 @@ class Person:
 
     def completed(
         self, embedders: Sequence[embedding.Embedder], photos: Sequence[Probe] = ()
-    ) -> "Person":
+    ) -> Person:
         """Judged, and with these models' embeddings; this same person if nothing is lacking."""
         if self.textured and self.defect is None:
             return replace(self, defect=defect_of(self.face) or "").completed(embedders, photos)
@@ -124,7 +124,7 @@ class Person:
             embeddings[embed.identity] = Embeddings(*np.split(stored, [len(photos), len(vectors)]))
         return replace(self, embeddings=embeddings)
 
-    def bare(self) -> "Person":
+    def bare(self) -> Person:
         """The same person with no texture and no embedding."""
         return Person({name: self.packed[name] for name in ("shape", "visibility")}, size=self.size)
 
@@ -161,7 +161,7 @@ class Person:
         return file.getvalue()
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Person":
+    def from_bytes(cls, content: bytes) -> Person:
         with np.load(BytesIO(content), allow_pickle=False) as archive:
             arrays = dict(archive)
         if "model" in arrays:  # A record may hold one model's vectors, under bare names.

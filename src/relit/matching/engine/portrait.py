@@ -43,7 +43,7 @@ class Portrait:
     noise: float
 
     @classmethod
-    def of(cls, pixels: Array, found: FoundFace, size: int) -> "Portrait":
+    def of(cls, pixels: Array, found: FoundFace, size: int) -> Portrait:
         window = portrait_window(found.window)
         to_crop = window.to_crop(size)
         image, usable = crop(pixels, window, size), inside_photo(pixels.shape, window, size)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -25,13 +25,12 @@ from relit.shape.finder import FoundFace, find_faces, follow, look, pick_face, s
 from relit.shape.landmarks import Landmarks, fit_view
 from relit.shape.template import layout
 
-Way: TypeAlias = Literal["plain", "adapted", "restored"]
+type Way = Literal["plain", "adapted", "restored"]
 """A photo is embedded by a model as it is, by the adapted model, or by that after the restorer."""
 SITUATIONS = ("facing", "turned", "cropped")
 """Kinds of photo in which different evidence tells most, so that each has its own weights."""
 _TURNED_FROM_DEGREES, _CROPPED_BELOW_SHARE = 58, 0.6
 _LEAST_SHARE_OF_FEATURES = 0.85
-_Result = TypeVar("_Result")
 _DECODED_SIDE = 1400
 _AMPLE_FACE_SIDE = 200
 _LARGE_FROM_SIDE = 100
@@ -50,7 +49,7 @@ class Probe:
     engine: Engine
     _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def once(self, key: object, compute: Callable[[], _Result]) -> _Result:
+    def once[Result](self, key: object, compute: Callable[[], Result]) -> Result:
         """What every candidate shares is computed for the first, and kept with the probe."""
         if key not in self._known:
             self._known[key] = compute()
@@ -138,7 +137,7 @@ class Scene:
     faces: Sequence[FoundFace]
 
     @classmethod
-    def of(cls, photo: PhotoLike, *, near: Window | None = None, thorough: bool = True) -> "Scene":
+    def of(cls, photo: PhotoLike, *, near: Window | None = None, thorough: bool = True) -> Scene:
         """Read a photo and find its faces. A large JPEG is decoded whole only for a small face."""
         read = read_photo(photo, max_side=_DECODED_SIDE)
         faces = find_faces(read.pixels, near=near, thorough=thorough)
@@ -152,7 +151,7 @@ class Scene:
         return cls(whole, [look(whole.pixels, x) for x in windows] or find_faces(whole.pixels))
 
     @classmethod
-    def at(cls, photo: PhotoLike, landmarks: Array | PathLike) -> "Scene":
+    def at(cls, photo: PhotoLike, landmarks: Array | PathLike) -> Scene:
         """The one face at 7 (the paper's), 68 or 468 points, or at those in a file."""
         read = read_photo(photo)
         return cls(read, [_at_landmarks(read, landmarks)])

@@ -73,12 +73,12 @@ class Quality:
     error_mm: float
 
     @classmethod
-    def of(cls, pixels: Array, face: FoundFace) -> "Quality":
+    def of(cls, pixels: Array, face: FoundFace) -> Quality:
         """With the face measured several times over, as an enrolment deserves."""
         return cls.as_found(pixels, steadied(pixels, face))
 
     @classmethod
-    def as_found(cls, pixels: Array, face: FoundFace) -> "Quality":
+    def as_found(cls, pixels: Array, face: FoundFace) -> Quality:
         window, marks = face.window, face.landmarks.points[:68]
         points = transform_points(window.to_crop(_SIZE), marks)
         framed = inside_photo(pixels.shape, window, _SIZE)

@@ -25,7 +25,7 @@ class Examples:
     people: Array
 
     @classmethod
-    def of(cls, sittings: Iterable[tuple[int, Array, list[Array]]], size: int) -> "Examples":
+    def of(cls, sittings: Iterable[tuple[int, Array, list[Array]]], size: int) -> Examples:
         """From each shape's person, relief and frontal photos, kept at `size` pixels a side."""
         photos, reliefs, shapes, people = [], [], [], []
         for index, (person, relief, frontals) in enumerate(sittings):
@@ -36,7 +36,7 @@ class Examples:
         return cls(np.stack(photos), np.stack(reliefs), np.array(shapes), np.array(people))
 
     @classmethod
-    def load(cls, path: Path) -> "Examples":
+    def load(cls, path: Path) -> Examples:
         with open_arrays(path) as stored:
             return cls(**stored)
 
@@ -47,12 +47,12 @@ class Examples:
     def person_count(self) -> int:
         return int(self.people.max()) + 1
 
-    def split(self, held_out: int, seed: int) -> tuple["Examples", "Examples"]:
+    def split(self, held_out: int, seed: int) -> tuple[Examples, Examples]:
         """Those to learn from, and those of `held_out` other people, each numbered from zero."""
         is_held = np.random.default_rng(seed).permutation(self.person_count) < held_out
         return self._only(~is_held[self.people]), self._only(is_held[self.people])
 
-    def _only(self, kept: Array) -> "Examples":
+    def _only(self, kept: Array) -> Examples:
         shown = kept[self.shapes]
         people = np.unique(self.people[kept], return_inverse=True)[1]
         shapes = (np.cumsum(kept) - 1)[self.shapes[shown]]

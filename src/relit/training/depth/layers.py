@@ -3,6 +3,8 @@
 Photos are (B, 4, n, n), as `frontal_photo` makes them, and reliefs (B, 1, n, n) millimetres.
 """
 
+from itertools import pairwise, starmap
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -120,7 +122,7 @@ class Generator(nn.Module):
         levels = size.bit_length() - 2
         channels = [_LAYERS, *(width * min(2**level, 4) for level in range(levels))]
         self.exposure = Exposure()
-        self.down = nn.ModuleList(map(_halving, channels, channels[1:]))
+        self.down = nn.ModuleList(starmap(_halving, pairwise(channels)))
         self.up = nn.ModuleList()
         for level in range(levels, 1, -1):
             inputs = channels[level] * (1 if level == levels else 2)
