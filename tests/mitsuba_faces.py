@@ -11,15 +11,13 @@ mi.set_variant("scalar_rgb")
 def trace(shape, albedo, pose, size, lights, *, samples=4):
     """(size, size, 3) radiance of a matte face under far `lights`, for a centred `pose`."""
     texture = {"type": "bitmap", "bitmap": mi.Bitmap(np.float32(albedo)), "raw": True}
-    properties = mi.Properties()
-    properties["bsdf"] = mi.load_dict({"type": "diffuse", "reflectance": texture})
-    triangles = grid_triangles(CONTROL_SIZE)
-    mesh = mi.Mesh("face", CONTROL_SIZE**2, len(triangles), properties, True, True)
-    buffers = mi.traverse(mesh)
-    buffers["vertex_positions"] = np.float32(shape).ravel()
-    buffers["vertex_texcoords"] = grid_uv(CONTROL_SIZE).ravel()
-    buffers["faces"] = np.uint32(triangles).ravel()
-    buffers.update()
+    mesh = mi.Mesh("face")
+    mesh.from_fields(
+        mi.TensorXu(np.uint32(grid_triangles(CONTROL_SIZE))),
+        mi.TensorXf(np.float32(shape).reshape(-1, 3)),
+        texcoords=mi.TensorXf(grid_uv(CONTROL_SIZE).reshape(-1, 2)),
+    )
+    mesh.set_bsdf(mi.load_dict({"type": "diffuse", "reflectance": texture}))
     camera = mi.ScalarTransform4f().look_at(
         list(pose.to_camera / pose.nearness), [0, 0, 0], list(-pose.rotation[1])
     )

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
-from pathlib import PureWindowsPath
 
 import numpy as np
 import pytest
@@ -64,7 +63,7 @@ def test_normalize_needs_no_model(cli, tmp_path, monkeypatch):
 
 
 def test_sqlite_takes_the_address_of_a_windows_share():
-    address = sqlite_address(PureWindowsPath(r"\\office\faces\my people.db"), "mode=memory")
+    address = sqlite_address("file://office/faces/my%20people.db", "mode=memory")
     assert address == "file:////office/faces/my%20people.db?mode=memory"
     with closing(sqlite3.connect(address, uri=True)):
         pass

@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 from relit.errors import GalleryError, InputError
@@ -135,7 +135,7 @@ class Database:
             self.close()
             self._check_format(status.st_size)
             connection = sqlite3.connect(
-                sqlite_address(self._absolute, "mode=rw"),
+                sqlite_address(self._absolute.as_uri(), "mode=rw"),
                 uri=True,
                 timeout=_PATIENCE_SECONDS,
                 isolation_level=None,
@@ -151,7 +151,7 @@ class Database:
         """Look without locks or recovery, either of which could change another program's file."""
         if not self._absolute.is_file():
             raise self._foreign()
-        address = sqlite_address(self._absolute, "mode=ro&immutable=1")
+        address = sqlite_address(self._absolute.as_uri(), "mode=ro&immutable=1")
         with closing(sqlite3.connect(address, uri=True)) as look:
             # This lets SQLite read the first page of a file that is in the middle of a commit.
             look.execute("PRAGMA writable_schema = ON")
@@ -234,9 +234,9 @@ def check_is_file_name(path: Path) -> None:
         )
 
 
-def sqlite_address(path: PurePath, query: str) -> str:
+def sqlite_address(uri: str, query: str) -> str:
     """SQLite refuses a host in an address, so a Windows share's host must stay in the path."""
-    rest = path.as_uri().removeprefix("file://")
+    rest = uri.removeprefix("file://")
     return f"file://{'' if rest.startswith('/') else '//'}{rest}?{query}"
 
 
