@@ -17,11 +17,11 @@ from relit.training.portraits import Studio
 from relit.training.real_faces import RealFaces
 
 # Each morph has an error of alignment of its own, so none is shifted.
-_COMMON = Settings(width=40, size=64, features=192, batch=256, shift=0)
+_COMMON = Settings(width=20, size=64, features=160, batch=64, shift=0)
 SHIPPED = {
-    "two-stream": (replace(_COMMON, batch=512), 400_000),
-    "cgan": (replace(_COMMON, width=32), 400_000),
-    "cross-encoder": (_COMMON, 40_000),
+    "two-stream": (replace(_COMMON, batch=96), 200_000),
+    "cgan": (replace(_COMMON, batch=32), 100_000),
+    "cross-encoder": (_COMMON, 10_000),
 }
 """Each network's settings, and how many people are made up for it."""
 _VALIDATION_PEOPLE = 100
@@ -34,9 +34,11 @@ def main() -> None:
     parser.add_argument("shapes", type=Path, help="made by relit.training.depth.real_pairs")
     parser.add_argument("out", type=Path, help="a run that was stopped goes on from here")
     parser.add_argument("--networks", nargs="*", choices=SHIPPED, default=list(SHIPPED))
-    parser.add_argument("--seconds", type=float, nargs="+", default=[400], help="for each network")
+    parser.add_argument(
+        "--seconds", type=float, nargs="+", default=[4300, 1600, 600], help="for each network"
+    )
     parser.add_argument("--start", type=Path, help="a folder of networks to go on from")
-    parser.add_argument("--batch", type=int, help="48 suits a processor")
+    parser.add_argument("--batch", type=int, help="a GPU wants several times the default")
     parser.add_argument("--people", type=int, help="fewer need less memory")
     parser.add_argument("--rate", type=float, default=_COMMON.rate)
     parser.add_argument("--seed", type=int, default=0)
