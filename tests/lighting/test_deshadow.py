@@ -55,10 +55,10 @@ def test_fine_marks_inside_a_shadow_keep_their_contrast(faces):
     marked = large.copy()
     marked[::4, ::4] = marked[::4, ::4] * 0.7
     window = faces[0].window
-    stages = shadow_gain(marked, Window(6 * window.x, 6 * window.y, 6 * window.side, window.angle))
-    assert stages.gain.max() > 2
-    roughness = np.abs(cv2.Laplacian(np.log(stages.gain), -1))
-    assert np.quantile(roughness, 0.99) < 0.05
+    window = Window(6 * window.x, 6 * window.y, 6 * window.side, window.angle)
+    gain, unmarked = (shadow_gain(each, window).gain for each in (marked, large))
+    assert gain.max() > 2
+    assert np.quantile(np.abs(cv2.Laplacian(np.log(gain / unmarked), -1)), 0.99) < 0.01
 
 
 def test_a_hard_edge_is_enlarged_sharply_and_without_a_halo(monkeypatch):

@@ -23,7 +23,7 @@ def log_light(image: Array) -> Array:
 
 
 def matched_to_lit_skin(log_gain: Array, image: Array) -> Array:
-    """Take the tint of the sky, and any excess of light, off what an (n, n, 3) gain has lifted."""
+    """Take the tint of the sky off what an (n, n, 3) gain has lifted."""
     result, strength = log_light(image) + log_gain, to_grey(log_gain)
     level = to_grey(result)
     skin = _skin(level) * (image.max(2) < 0.99)
@@ -33,7 +33,6 @@ def matched_to_lit_skin(log_gain: Array, image: Array) -> Array:
         return log_gain
     tint = result - level[..., None]
     excess = _TINT_SHARE * (tint - np.average(tint, (0, 1), lit))
-    excess += np.maximum(level - np.quantile(level[lit > 0.5], 0.8), 0)[..., None]
     trust = min(lit.sum() / (_AMPLE_LIT_SHARE * _oval(len(image)).sum()), 1)
     change = _mean_over(excess, skin * shadowed) * (trust * shadowed)[..., None]
     return floats(log_gain - change)

@@ -27,7 +27,7 @@ from relit.shape.surface import MESH_SIZE
 from relit.shape.template import face_mask
 
 _FINEST = 512  # Pixels across a window: half a millimetre each, finer than any shadow's edge.
-_LEAST_LOG_GAIN, _MOST_LOG_GAIN = 0.02, float(np.log(32))
+_LEAST_LOG_GAIN = 0.02
 _FAINT_LOG_GAINS = 0.2, 0.45
 _FADE = 0.16
 _FLAT_VARIANCE = 0.02
@@ -64,7 +64,7 @@ def shadow_gain(pixels: Array, face: Window) -> GainStages:
     inside = cv2.erode(inside_photo(pixels.shape, window, size), _SQUARE)
     if not inside.all():
         log_gain = fill_gaps(log_gain, inside)
-    log_gain = np.clip(log_gain - _LEAST_LOG_GAIN, 0, _MOST_LOG_GAIN) * _fade(size)
+    log_gain = np.clip(log_gain - _LEAST_LOG_GAIN, 0, shadows.MOST_LOG_GAIN) * _fade(size)
     # Faint answers are mostly a face's own shading or shine.
     strongest = cv2.GaussianBlur(to_grey(log_gain), (0, 0), size / 40).max()
     log_gain *= np.float32(np.interp(strongest, _FAINT_LOG_GAINS, (0, 1)))

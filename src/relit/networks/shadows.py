@@ -10,7 +10,7 @@ from relit.networks.runtime import ASSETS, Network
 
 REACH = 1.25
 """The side of the window that the network sees, in face windows."""
-MOST_LOG_GAIN = float(np.log(64))
+MOST_LOG_GAIN = float(np.log(32))
 
 
 @cache
@@ -26,20 +26,10 @@ def shadow_log_gain(portrait: Array) -> Array:
     """The log of the gain in linear light that takes the cast shadows off an upright face.
 
     `portrait` is (S, S, 3) float32 sRGB: the crop of a face window scaled by 1.1 to 1.35, black
-    outside the photo. The result has its shape and is zero or more. It is the mean of four passes:
-    plain and mirrored, at two sizes.
+    outside the photo. The result has its shape and is zero or more. It is the mean of a plain
+    and a mirrored pass.
     """
     size = input_size()
-    margin = size // 24
-    plain = cv2.resize(portrait, (size, size), interpolation=cv2.INTER_AREA)
-    larger = cv2.resize(plain, (size + 2 * margin,) * 2, interpolation=cv2.INTER_CUBIC)
-    closer = _both_ways(larger[margin:-margin, margin:-margin].clip(0, 1))
-    closer = np.pad(closer, [(margin, margin), (margin, margin), (0, 0)], mode="edge")
-    shape = portrait.shape[1::-1]
-    return (cv2.resize(_both_ways(plain), shape) + cv2.resize(closer, shape)) / 2
-
-
-def _both_ways(image: Array) -> Array:
-    planes = image.transpose(2, 0, 1)
+    planes = cv2.resize(portrait, (size, size), interpolation=cv2.INTER_AREA).transpose(2, 0, 1)
     gain = (_network()(planes)[0] + _network()(planes[..., ::-1])[0][..., ::-1]) / 2
-    return np.ascontiguousarray(gain.transpose(1, 2, 0))
+    return cv2.resize(gain.transpose(1, 2, 0), portrait.shape[1::-1])

@@ -18,8 +18,10 @@ from relit.training.recipe import learn, recipe_options
 from relit.training.relief import ReliefStudio
 from relit.training.sunlight import blurred, pairs
 
-_SIZE, _WIDTH = 128, 24
+_SIZE, _WIDTH = 96, 15
 _HEADS = 4
+_GAIN_HEADROOM = 1.7
+"""In log light. A gain that the product would cap must still feel its error."""
 
 
 class Mirror(nn.Module):
@@ -107,7 +109,7 @@ class ShadowNetwork(nn.Module):
 def lifted(images: Tensor, log_gain: Tensor) -> Tensor:
     """sRGB images, with their linear light multiplied."""
     linear = torch.where(images < 0.04045, images / 12.92, ((images + 0.055) / 1.055) ** 2.4)
-    linear = linear * log_gain.clamp(max=MOST_LOG_GAIN + 1).exp()
+    linear = linear * log_gain.clamp(max=MOST_LOG_GAIN + _GAIN_HEADROOM).exp()
     curved = 1.055 * linear.clamp(min=0.003) ** (1 / 2.4) - 0.055
     return torch.where(linear < 0.0031308, linear * 12.92, curved)
 
@@ -135,7 +137,7 @@ def losses(network: nn.Module, pool: Pool, count: int, size: int) -> dict[str, T
 
 
 def main() -> None:
-    options, studio, device = recipe_options(__doc__, batch=128, pool=20000, photo_share=0.8)
+    options, studio, device = recipe_options(__doc__, batch=20, pool=5000, photo_share=0.8)
     random.seed(options.seed)
     pool = Pool(
         ReliefStudio(studio.heads, studio.real),

@@ -35,7 +35,7 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="a run that was stopped goes on from here")
     parser.add_argument("--networks", nargs="*", choices=SHIPPED, default=list(SHIPPED))
     parser.add_argument(
-        "--seconds", type=float, nargs="+", default=[4300, 1600, 600], help="for each network"
+        "--seconds", type=float, nargs="+", default=[4300, 1900, 600], help="for each network"
     )
     parser.add_argument("--start", type=Path, help="a folder of networks to go on from")
     parser.add_argument("--batch", type=int, help="a GPU wants several times the default")

@@ -24,7 +24,6 @@ MOST_VALIDATED = 400
 _CENTRE_RATE = 0.3
 _HALF_FACE_DEPTH_MM = 50.0
 """The thesis's L1 weight is for range images scaled to run from -1 to 1."""
-_WARM_UP_SHARE = 0.8
 
 
 @torch.no_grad()
@@ -84,7 +83,8 @@ class CrossEncoderLearner(Learner):
 
 
 class CganLearner(Learner):
-    """Equation 4.13. With both losses, L1 alone goes first, at about half the cost a step."""
+    """Equation 4.13. With both losses, L1 alone goes first, at about half the cost a step, and
+    last, to take back the error that the contest adds."""
 
     def __init__(self, settings: Settings, people: int) -> None:
         super().__init__()
@@ -96,7 +96,7 @@ class CganLearner(Learner):
         alone = partial(Stage, "generator", players=[self.network], turns=self._alone)
         both = partial(Stage, "cgan", players=[self.critic, self.network], turns=self._contest)
         if self.settings.l1_weight and self.settings.gan_weight:
-            return [alone(_WARM_UP_SHARE), both(1 - _WARM_UP_SHARE, pace=0.1)]
+            return [alone(0.67), both(0.17, pace=0.1), alone(0.16, pace=0.25)]
         return [alone(1) if self.settings.l1_weight else both(1, pace=0.25)]
 
     def validate(self, feed: Feed) -> dict[str, float]:
