@@ -14,7 +14,7 @@ from relit.lighting.poor_camera import photograph
 from relit.networks.runtime import ASSETS, Network, read_graph
 from relit.shape.pose import Pose
 from relit.shape.template import layout
-from relit.training import landmarks, restorer, stock_graph
+from relit.training import landmarks, restorer, shadows, stock_graph
 from relit.training.adapter import LAST_ADAPTED
 from relit.training.fitting import export_onnx, load_onnx, muon_step
 from relit.training.heads import Heads
@@ -68,7 +68,11 @@ def test_a_network_learns_and_its_export_agrees_with_torch(make, lesson, size, p
 
 @pytest.mark.parametrize(
     ("make", "name", "size"),
-    [(landmarks.LandmarkNetwork, "landmarks", 64), (restorer.Restorer, "restorer", 112)],
+    [
+        (landmarks.LandmarkNetwork, "landmarks", 64),
+        (restorer.Restorer, "restorer", 112),
+        (lambda: shadows.ShadowNetwork(shadows._WIDTH), "shadows", 96),
+    ],
 )
 def test_a_recipe_can_go_on_from_the_shipped_weights(make, name, size):
     load_onnx(network := make().eval(), ASSETS / f"{name}.onnx")
