@@ -70,7 +70,7 @@ def test_a_killed_run_ends_as_an_unbroken_one_does(parts, tmp_path):
     settings = replace(SMALL, steps=20)
 
     def kill(line):
-        if line.startswith("cgan 50%"):
+        if line.startswith("cgan 29%"):
             raise KeyboardInterrupt
 
     whole = train("cgan", parts, tmp_path / "whole", settings)[0]
@@ -82,7 +82,7 @@ def test_a_killed_run_ends_as_an_unbroken_one_does(parts, tmp_path):
         train("cgan", parts[::-1], tmp_path, settings)
     lines = []
     resumed = train("cgan", parts, tmp_path, settings, lines.append)[0]
-    assert "resuming" in lines[1] and lines[2].startswith("cgan 75%")
+    assert "resuming" in lines[1] and lines[2].startswith("cgan 59%")
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
 
     (tmp_path / "cgan.checkpoint.npz").write_bytes(b"PK\3\4 cut short")
