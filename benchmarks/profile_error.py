@@ -4,7 +4,8 @@
 
 A mesh's side outline, from brow to chin, is turned, moved and scaled onto the outline in London's
 right profile photo, which no enrolment sees. The figure is the median over people of the RMS gap.
-Every second person is measured: relit's constants were chosen on the others (`--tuning`).
+It is for people whom no network saw, since the depth networks learn the others' own shapes.
+relit's constants were chosen on every second person, none of them among these (`--tuning`).
 """
 
 import argparse
@@ -27,6 +28,7 @@ from relit.io.scan import Scan
 from relit.matching.engine.engine import Engine
 from relit.shape.face import Face
 from relit.shape.raster import rasterise
+from relit.training.real_faces import training_people
 
 THREE = ("neutral_front", "neutral_left_3quarter", "neutral_right_3quarter")
 FOUR = (*THREE, "neutral_left_profile")
@@ -138,6 +140,8 @@ if __name__ == "__main__":
     parser.add_argument("--tuning", action="store_true")
     given = parser.parse_args()
     everyone = sorted(each for each in (given.data / "london").iterdir() if each.is_dir())
+    taught = training_people(given.data / "london")
+    people = everyone[::2] if given.tuning else [x for x in everyone if x.name not in taught]
     print("| Way | People | Median, mm | Worst, mm | Processor seconds |\n|---|---|---|---|---|")
     for each in given.ways:
-        print(measure(each, everyone[not given.tuning :: 2]), flush=True)
+        print(measure(each, people), flush=True)
