@@ -22,7 +22,7 @@ from relit.arrays import Array
 from relit.evaluation.protocols import PROTOCOLS
 from relit.evaluation.refit import FOLDS, Study, Trial, complete, studies_of
 from relit.io.lists import read_groups
-from relit.matching.engine.cohort import FEWEST_OWN, MOST_OWN
+from relit.matching.engine.cohort import FEWEST_OWN, MOST_OWN, fusion_name
 from relit.matching.ranks import rank_one
 from relit.matching.thresholds import DEFAULT_FMR
 from relit.networks.embedding import Embedder
@@ -38,9 +38,9 @@ class Report:
         self.studies = studies_of(trials)
         self.thresholds = cache(self._thresholds)
 
-    def study(self, trial: Trial, *, few: bool = False) -> Study:
+    def study(self, trial: Trial, models: Models, *, few: bool = False) -> Study:
         own = not few and len(trial.subjects) >= FEWEST_OWN
-        return self.studies[own, not trial.protocol.shape_only]
+        return self.studies[fusion_name(models, own=own, textured=not trial.protocol.shape_only)]
 
     def margins(
         self,
@@ -51,7 +51,8 @@ class Report:
         fmr: float = DEFAULT_FMR,
     ) -> Array:
         """(P, N) scores less their thresholds. With `few`, as in a gallery of under 13 people."""
-        study, models = self.study(trial, few=few), self.models if models is None else models
+        models = self.models if models is None else models
+        study = self.study(trial, models, few=few)
         cuts = self.thresholds(study, models, fmr)[trial.folds[0]]
         return study.held_out(trial, models, MOST_OWN * study.own) - cuts
 
@@ -98,7 +99,7 @@ class Report:
         (door,) = (trial for trial in self.trials if trial.protocol.name == "muct door")
         theirs, rows = decisions(ArcFace(self.peers), self.textured)[door], {}
         for kind in np.unique(kinds := conditions(door)):
-            study = Study(self.study(door).trials, True, {door: (kinds != kind)[:, None]})
+            study = Study(self.textured, True, self.models, {door: (kinds != kind)[:, None]})
             complete([study], [self.models])
             cuts = self.thresholds(study, self.models, DEFAULT_FMR)[door.folds[0]]
             margins = study.held_out(door, self.models, MOST_OWN) - cuts

@@ -9,6 +9,7 @@ import pytest
 import relit
 from relit.evaluation.calibrate import calibrate
 from relit.io.lists import read_enrolment_list, read_probe_list
+from relit.matching.engine.conditions import CLEAREST
 from relit.networks.embedding import SIZE
 from relit.workflows.enrolling import enroll_list
 from relit.workflows.parallel import Workers
@@ -73,11 +74,11 @@ def test_a_users_embedding_is_weighed_by_calibrate_and_a_useless_one_gets_no_say
     gallery, probes = study(data / "muct", "probes.csv", 20, 60, engine, tmp_path)
     assert errors(gallery, probes) == (1, 0)
     calibrate(gallery, probes, fmr=0.01, workers=HERE)
-    (fusions,) = gallery.calibration.read().fusions.values()
-    fusion = fusions["facing"]
+    (fusion,) = gallery.calibration.read().fusions.values()
+    names = fusion.cosines.names
+    says = fusion.cosines.weights(names, CLEAREST) * np.sqrt(fusion.cosines.covariance.diagonal())
     own, stock = (
-        sum(term.weight for name, term in fusion.terms.items() if name.startswith(each.name))
-        for each in reversed(engine.embedders)
+        says[np.strings.startswith(names, each.name)].sum() for each in reversed(engine.embedders)
     )
     assert own < stock / 2
     rows = [row for row in read_probe_list(probes) if gallery.store.entry(row.subject)][:10]

@@ -1,6 +1,7 @@
 """What must not enrol, since strangers would match it; and what must."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from relit.gallery.entries import DuplicateFaceError
 from relit.io.depth import read_depth
 from relit.io.lists import read_enrolment_list
 from relit.io.photo import encode_png, read_photo
+from relit.io.scan import read_scan
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import acquire
 from relit.shape.photofit import Shot, fit_photos
@@ -134,6 +136,17 @@ def test_a_depth_image_is_as_smooth_with_another_cameras_photos_as_alone(data, e
         for photos in ([], [large, large[:, 2:]])
     )
     assert textured.textured and np.array_equal(textured.face.shape, alone.face.shape)
+
+
+def test_good_bare_scans_refuse_most_strangers_single_photos(data, engine):
+    people, refused = sorted(each for each in (data / "yale").iterdir() if each.is_dir())[:9], 0
+    for own, other in pairwise(people):
+        try:
+            person_from_scan(read_scan(own / "shape.ply"), engine, [other / "front.png"])
+        except InputError as error:
+            refused += "photos from both sides" in error.message
+    assert refused > len(people) / 2
+    assert person_from_scan(read_scan(own / "shape.ply"), engine, [own / "front.png"]).textured
 
 
 def test_a_bare_scan_refuses_three_photos_of_another_shape(data, engine):

@@ -4,14 +4,14 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError
 from relit.evaluation.evidence_table import EvidenceTable
-from relit.evaluation.fusion_fit import Sample, fit_fusions
+from relit.evaluation.fusion_fit import fit_fusion
 from relit.gallery.gallery import Gallery
 from relit.io.files import PathLike
 from relit.io.lists import ProbeRow, read_probe_list
@@ -165,11 +165,10 @@ def _refitted_fusion(
     for photos in sets:
         table = EvidenceTable.blank(gallery, ids, photos, genuine, textured=True)
         table.measure(table.basic_pairs(), workers, "Weighing the evidence")
-        samples.append(Sample.of(table, MOST_OWN if cohort.own else 0))
-    # A user's list is too short to show how high impostors reach on each kind of photo.
-    shipped, fitted = gallery.engine.fitted.fusions[cohort.name], fit_fusions(table.names, samples)
-    fusions = {name: replace(each, reach=shipped[name].reach) for name, each in fitted.items()}
-    return Fitted({cohort.name: fusions})
+        sample = table.sample(gallery.engine.embedders, MOST_OWN if cohort.own else 0)
+        samples.append((sample, np.ones_like(genuine)))
+    name = cohort.fusion_name(gallery.engine)
+    return Fitted({name: fit_fusion(samples, gallery.engine.fitted.fusions[name])})
 
 
 def _suspects(scores: Array, same: Array, groups: Sequence[Array]) -> dict[int, int]:

@@ -9,27 +9,29 @@ import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError
+from relit.evaluation.fusion_fit import Sample
 from relit.gallery.gallery import Gallery
 from relit.matching.engine.cohort import Cohort, skin_of
+from relit.matching.engine.conditions import READINGS, caution, conditions
 from relit.matching.engine.evidence import (
     Drawing,
+    Lineup,
     Stage,
     clarities,
-    known_mean,
+    readings,
     soundnesses,
     stages_for,
 )
-from relit.matching.engine.fusion import Fusions, conditions, like_skins, moments_among_like
+from relit.matching.engine.fusion import Evidence, Fusion, like_skins
 from relit.matching.engine.person import Person
-from relit.matching.engine.probe import SITUATIONS
 from relit.networks.embedding import Embedder
 from relit.workflows.comparing import Shown, cards_of, probe_of
 from relit.workflows.parallel import Workers
 from relit.workflows.progress import tracked
 
 _PROBES_A_TASK = 16
-_Measured = tuple[Array, int, float, Array | float]
-"""A probe's values, situation, turn and clarities."""
+_Measured = tuple[Array, Array | float, Array | float]
+"""A probe's values, readings and clarities."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +43,8 @@ class EvidenceTable:
         values: (P, N + S, E) evidence by `names`, NaN where there is none. The last S columns are
             the synthetic cohort's.
         drawn: (P, N + S), whether a pair's drawing has been tried, which takes most of the time.
-        situations: (P,), each probe's place in `SITUATIONS`.
+        readings: (P, R), each probe's `READINGS`.
         clarities: (P, M), each probe's by each of the engine's embeddings.
-        turns: (P,), degrees from straight ahead.
         skins: (N + S,), each person's `skin_of`.
         soundnesses: (N, M), each enrolled person's by each embedding.
     """
@@ -56,9 +57,8 @@ class EvidenceTable:
     names: list[str]
     values: Array
     drawn: Array
-    situations: Array
+    readings: Array
     clarities: Array
-    turns: Array
     skins: Array
     soundnesses: Array
 
@@ -67,7 +67,7 @@ class EvidenceTable:
         cls, gallery: Gallery, ids: Array, probes: Sequence[Shown], genuine: Array, textured: bool
     ) -> EvidenceTable:
         stages = stages_for(gallery.engine.embedders, textured=textured)
-        names = [name for stage in stages for name in stage.names]
+        names = [name for stage in stages[-2:] for name in stage.names]
         people = _people(gallery, ids, textured)
         skins = np.array([skin_of(each) for each in people])
         sound = np.array(
@@ -75,9 +75,9 @@ class EvidenceTable:
         )
         shape = len(probes), len(skins)
         values = np.full((*shape, len(names)), np.nan, np.float32)
-        drawn, situations = np.zeros(shape, bool), np.zeros(len(probes), int)
+        drawn, read = np.zeros(shape, bool), np.zeros((len(probes), len(READINGS)))
         clear = np.full((len(probes), len(gallery.engine.embedders)), np.nan)
-        measured = values, drawn, situations, clear, np.zeros(len(probes))
+        measured = values, drawn, read, clear
         return cls(gallery, ids, probes, genuine, textured, names, *measured, skins, sound)
 
     def basic_pairs(self) -> Array:
@@ -99,57 +99,55 @@ class EvidenceTable:
         measure = _Measure(self.ids, self.textured, len(self.names))
         with closing(workers.map_gallery(measure, self.gallery, tasks)) as results:
             each = (result for task in results for result in task)
-            for row, (values, situation, turn, clear) in zip(
+            for row, (values, read, clear) in zip(
                 rows, tracked(each, label, total=len(rows)), strict=True
             ):
                 self.values[row] = np.where(np.isnan(values), self.values[row], values)
                 self.drawn[row] |= left[row]
-                self.situations[row], self.turns[row] = situation, turn
+                self.readings[row] = read
                 self.clarities[row] = np.fmax(self.clarities[row], clear)
 
-    def parts(
-        self, stage: Stage, own: int, rows: Array | slice = np.s_[:]
-    ) -> tuple[Array, Array, Array]:
-        """A stage's (P, N, E) evidence, and its cohort's mean and variance.
+    def evidence(self, stage: Stage, own: int, rows: Array | slice = np.s_[:]) -> Evidence:
+        """The cohort is the first `own` people, or with none the synthetic one.
 
-        The cohort is the first `own` people, or with none the synthetic one. It leaves out the
-        probe's owner, so that an impostor is a stranger to the gallery, which is the worst case.
+        It leaves out the probe's owner, so that an impostor is a stranger to the gallery, which is
+        the worst case.
         """
         people = len(self.ids)
-        evidence = self.values[rows][..., [self.names.index(name) for name in stage.names]]
-        members = np.arange(min(own, people)) if own else np.arange(people, evidence.shape[1])
+        values = self.values[rows][..., [self.names.index(name) for name in stage.names]]
+        members = np.arange(min(own, people)) if own else np.arange(people, values.shape[1])
         members = members[: stage.most_others + 1]
-        is_owner = np.pad(self.genuine[rows], [(0, 0), (0, evidence.shape[1] - people)])[:, members]
+        is_owner = np.pad(self.genuine[rows], [(0, 0), (0, values.shape[1] - people)])[:, members]
         counted = (members != np.arange(people)[:, None]) & ~is_owner[:, None]
         like = like_skins(self.skins[:people], self.skins[members])
-        return evidence[:, :people], *moments_among_like(evidence[:, members], counted, like)
+        return Evidence(stage.names, values[:, :people], values[:, members], counted, like)
 
     def conditions(self, embedders: Sequence[Embedder]) -> Array:
-        """(P, N, 3), as an engine with only these embeddings would find it."""
-        chosen = [each in embedders for each in self.gallery.engine.embedders]
-        clarity, soundness = (known_mean(x[:, chosen]) for x in (self.clarities, self.soundnesses))
-        return conditions(clarity[:, None], self.turns[:, None], soundness)
+        """(P, C), as an engine with only these embeddings would find them."""
+        return conditions(self.readings, self.clarities[:, self._among(embedders)])
+
+    def sample(self, embedders: Sequence[Embedder], own: int) -> Sample:
+        *cheap, drawing = stages_for(tuple(embedders), textured=self.textured)
+        cosines = self.evidence(cheap[-1], own) if cheap else None
+        fair = self.basic_pairs()[:, : len(self.ids)]
+        drawings = self.evidence(drawing, own)
+        return Sample(cosines, drawings, self.conditions(embedders), self.genuine, fair)
 
     def scores(
-        self, fusions: Fusions, embedders: Sequence[Embedder], own: int, rows: Array
+        self, fusion: Fusion, embedders: Sequence[Embedder], own: int, rows: Array
     ) -> tuple[Array, Array]:
         """Some rows' (R, N) scores, and which of them still lack a drawing that they need."""
         stages = stages_for(tuple(embedders), textured=self.textured)
-        of_photos = self.conditions(embedders)[rows]
-        scores = np.full((len(rows), len(self.ids)), np.nan)
-        reached, names = np.zeros(scores.shape, bool), [stage.names for stage in stages]
-        for index, situation in enumerate(SITUATIONS):
-            fusion, here = fusions[situation], self.situations[rows] == index
-            standard = [
-                fusion.standardised(x.names, *self.parts(x, own, rows[here])) for x in stages
-            ]
-            scores[here], reached[here] = fusion.cascade(
-                names,
-                standard.__getitem__,
-                enrolled=len(self.ids),
-                conditions=partial(of_photos.__getitem__, here),
-            )
+        scores, reached = fusion.cascade(
+            [partial(self.evidence, stage, own, rows) for stage in stages],
+            lambda: self.conditions(embedders)[rows],
+            enrolled=len(self.ids),
+            caution=caution(self.soundnesses[:, self._among(embedders)]),
+        )
         return scores, reached & ~self.drawn[rows, : len(self.ids)]
+
+    def _among(self, embedders: Sequence[Embedder]) -> list[bool]:
+        return [each in embedders for each in self.gallery.engine.embedders]
 
 
 def _people(gallery: Gallery, ids: Array, textured: bool) -> list[Person]:
@@ -168,23 +166,22 @@ class _Measure:
     def __call__(
         self, gallery: Gallery, jobs: Sequence[tuple[Shown, Array, bool]]
     ) -> list[_Measured]:
-        *cosines, drawing = stages_for(gallery.engine.embedders, textured=self.textured)
+        *cheap, drawing = stages_for(gallery.engine.embedders, textured=self.textured)
         people = _people(gallery, self.ids, self.textured)
-        safe = np.array([not person.defect for person in people])
+        everyone, safe = Lineup(people), np.array([not person.defect for person in people])
         results: list[_Measured] = []
         for shown, wanted, is_first in jobs:
             values = np.full((len(people), self.count), np.nan, np.float32)
             try:
                 probe = probe_of(gallery, shown)
             except InputError, NotAcquiredError:
-                results.append((values, 0, 0.0, np.nan))
+                results.append((values, 0.0, np.nan))
                 continue
-            situation = SITUATIONS.index(probe.situation)
-            clear = clarities(probe) if cosines and is_first else np.nan
-            results.append((values, situation, probe.found.view.pose.turn, clear))
-            if is_first and cosines:
-                found = np.hstack([stage(probe, people) for stage in cosines])
+            clear: Array | float = np.nan
+            if is_first and cheap:
+                found, clear = cheap[-1](probe, everyone), clarities(probe)
                 values[safe, : found.shape[1]] = found[safe]
             for column in np.flatnonzero(wanted & safe):
-                values[column, -len(drawing.names) :] = drawing(probe, [people[column]])[0]
+                values[column, -len(drawing.names) :] = drawing(probe, Lineup([people[column]]))[0]
+            results.append((values, readings(probe), clear))
         return results

@@ -2,100 +2,94 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize, nnls
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from relit.arrays import Array
-from relit.evaluation.evidence_table import EvidenceTable
-from relit.matching.engine.evidence import Drawing, stages_for
-from relit.matching.engine.fusion import Fusion, Fusions, Term
-from relit.matching.engine.probe import SITUATIONS
+from relit.matching.engine.conditions import CONDITIONS
+from relit.matching.engine.fusion import RESEMBLANCE, Evidence, Fusion, Mix, Term, standardised
 
-# The loss is the share of genuine pairs below a soft threshold, in standard deviations.
-_THRESHOLD, _SOFTNESS = 3.8, 0.6
-_FEWEST_GENUINE = 30
-_REACH_RATE, _USUAL_REACH = 3e-3, 2.85
+# The loss is the number of genuine pairs below a soft threshold, in standard deviations.
+_THRESHOLD, _SOFTNESS = 3.5, 0.6
+_MARGIN_WORTH = 0.01
+"""In misses for each standard deviation, so that easy photos too tell what evidence is useless."""
+_BASE_RIDGE, _SLOPE_RIDGE = 0.1, 0.3
+"""In misses for each squared logit. They spread the weight over evidence that is alike."""
+_POOLED_IMPOSTORS = 60
+"""A photo's own impostors are joined by this many that are usual for its sample."""
+_REACH_RATE, _USUAL_REACH = 1.5e-3, 3.2
 """Scores are scaled so that this share of impostors reach this score, on any photo. A rarer share
 would rest on a few pairs of people."""
-_LEAST_REACH, _PINBALL_SOFTNESS = 1.5, 0.05
+_LEAST_REACH, _PINBALL_SOFTNESS, _REACH_RIDGE = 1.5, 0.05, 5.0
+_MARGINS = {"any": 0.06, "damaged": -0.04, "doubtful": -0.04, "blurred": -0.05, "pooled": 0.03}
+"""Added to the reach. A look-alike passes in every good photo, so few pairs of people rule how high
+those reach, and it is known less surely. Their true photos can spare the margin."""
 _LEAST_TRUST = 0.25
 """A cohort's spread always counts, so evidence that varies more than in the fit stays in bounds."""
-_RIDGE = 0.05
-"""Spreads the weight over evidence that is alike, so that any of it can stand in for the rest."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
-    """(M, E) evidence of M pairs under one set of conditions, with its cohorts' moments.
+    """P photos of one kind against N people, with their (P, C) `conditions`.
 
-    `situations` holds each pair's place in `SITUATIONS`, and `share` is the sample's say in a fit.
+    (P, N) `genuine` pairs show one person. The `fair` ones were drawn whatever their scores.
     """
 
-    evidence: Array
-    mean: Array
-    variance: Array
+    cosines: Evidence | None
+    drawings: Evidence
+    conditions: Array
     genuine: Array
-    situations: Array
-    share: float = 1.0
+    fair: Array
 
-    @classmethod
-    def of(cls, table: EvidenceTable, own: int, allowed: Array | bool = True) -> Sample:
-        """The `allowed` pairs that were drawn whatever their scores, so that none is favoured."""
-        stages = stages_for(table.gallery.engine.embedders, textured=table.textured)
-        parts = zip(*(table.parts(stage, own) for stage in stages), strict=True)
-        evidence, mean, variance = (np.concatenate(each, -1) for each in parts)
-        chosen = table.genuine | (np.arange(len(table.ids)) <= Drawing.most_others)
-        chosen &= allowed & np.isfinite(evidence + mean + variance).all(-1)
-        situations = np.broadcast_to(table.situations[:, None], chosen.shape)
-        return cls(evidence, mean, variance, table.genuine, situations)._where(chosen)
-
-    def within(self, situation: int) -> Sample:
-        chosen = self.situations == situation
-        return replace(self._where(chosen), share=chosen.sum() / max(len(chosen), 1))
-
-    def _where(self, chosen: Array) -> Sample:
-        parts = "evidence", "mean", "variance", "genuine", "situations"
-        return replace(self, **{part: getattr(self, part)[chosen] for part in parts})
+    @cached_property
+    def deviations(self) -> Array:
+        """(P, N, E): the cosines less their cohort's."""
+        assert self.cosines
+        return (self.cosines.people - self.cosines.moments()[0]).astype(np.float32)
 
 
-def fit_fusions(names: Sequence[str], samples: Sequence[Sample]) -> Fusions:
-    """A situation that the samples hardly show gets the fit to all of them."""
-    fusions = {}
-    for index, situation in enumerate(SITUATIONS):
-        parts = [each.within(index) for each in samples]
-        enough = sum(each.genuine.sum() for each in parts) >= _FEWEST_GENUINE
-        fusions[situation] = fit_fusion(names, parts if enough else samples)
-    return fusions
+def fit_fusion(samples: Sequence[tuple[Sample, Array]], start: Fusion | None = None) -> Fusion:
+    """Each sample comes with the (P, N) pairs that may take part, and counts alike.
+
+    Where the samples say little, the weights stay near those of any `start`, whose reach is kept.
+    """
+    samples = [(x, pairs) for x, pairs in samples if (pairs & x.genuine).any()]
+    first, terms, cosines = samples[0][0], dict[str, Term](), None
+    fair = [(x, pairs & x.fair) for x, pairs in samples]
+    standard: list[list[Array]] = []
+    if first.cosines:
+        names, deviations = first.cosines.names, [x.deviations for x, _ in samples]
+        cosines = _mix(names, deviations, samples, start.cosines if start else None)
+        summed = [
+            x.cosines.summed(cosines.weights(names, x.conditions)) for x, _ in samples if x.cosines
+        ]
+        terms |= _terms(summed, samples)
+        standard.append([standardised(terms, each) for each in summed])
+    terms |= _terms([x.drawings for x, _ in samples], fair)
+    standard.append([standardised(terms, x.drawings) for x, _ in samples])
+    names = [*[RESEMBLANCE] * bool(cosines), *first.drawings.names]
+    parts = [np.concat(each, -1) for each in zip(*standard, strict=True)]
+    whole = _mix(names, parts, fair, start.whole if start else None)
+    return Fusion(cosines, terms, whole, start.reach if start else np.zeros(len(CONDITIONS)))
 
 
-def fit_fusion(names: Sequence[str], samples: Sequence[Sample]) -> Fusion:
-    """Each sample counts by its share, however many pairs it has."""
-    samples = [each for each in samples if each.genuine.any() and (~each.genuine).sum() > 9]
-    evidence, mean, variance = (
-        np.concatenate([getattr(each, part)[~each.genuine] for each in samples])
-        for part in ("evidence", "mean", "variance")
-    )
-    shares = np.concatenate([np.full(n := (~x.genuine).sum(), x.share / n) for x in samples])
-    shares /= shares.sum()
-    levels = [
-        _level(*columns, shares) for columns in zip(evidence.T, mean.T, variance.T, strict=True)
-    ]
-    unweighted = Fusion(dict(zip(names, levels, strict=True)), np.eye(len(names)))
-    impostors = unweighted.standardised(names, evidence, mean, variance)
-    correlations = _no_constants((impostors.T * shares) @ impostors)
-    standard = [unweighted.standardised(names, x.evidence, x.mean, x.variance) for x in samples]
-    weights = _weights(
-        [each[x.genuine] for each, x in zip(standard, samples, strict=True)],
-        [each[~x.genuine] for each, x in zip(standard, samples, strict=True)],
-        [each.share for each in samples],
-    )
-    terms = (level._replace(weight=w) for level, w in zip(levels, weights.tolist(), strict=True))
-    return Fusion(dict(zip(names, terms, strict=True)), correlations)
+def _terms(
+    evidence: Sequence[Evidence], samples: Sequence[tuple[Sample, Array]]
+) -> dict[str, Term]:
+    rows, shares = [], []
+    for each, (sample, pairs) in zip(evidence, samples, strict=True):
+        found = np.stack([each.people, *each.moments()], -1)[pairs & ~sample.genuine]
+        rows.append(found := found[np.isfinite(found).all((1, 2))])
+        shares.append(np.ones(len(found)) / (len(found) * len(samples) or 1))
+    columns = np.concat(rows).transpose(1, 2, 0)
+    levels = (_level(*each, shares=np.concat(shares)) for each in columns)
+    return dict(zip(evidence[0].names, levels, strict=True))
 
 
-def _level(evidence: Array, mean: Array, variance: Array, shares: Array) -> Term:
+def _level(evidence: Array, mean: Array, variance: Array, *, shares: Array) -> Term:
     """Where impostors lie and how widely, by least squares on what their cohorts show."""
     root, ones = np.sqrt(shares), np.ones(len(shares))
     (lean, offset), *_ = np.linalg.lstsq(np.c_[mean, ones] * root[:, None], evidence * root)
@@ -103,60 +97,82 @@ def _level(evidence: Array, mean: Array, variance: Array, shares: Array) -> Term
     # A wide spread is known less exactly, so it gets less say.
     root = root / (variance + shares @ variance + 1e-12)
     (trust, floor), _ = nnls(np.c_[variance, ones] * root[:, None], squares * root)
-    return Term(1, lean, offset, max(trust, _LEAST_TRUST), max(floor, 0.1 * shares @ squares, 1e-8))
+    return Term(lean, offset, max(trust, _LEAST_TRUST), max(floor, 0.1 * shares @ squares, 1e-8))
 
 
-def _no_constants(covariance: Array) -> Array:
-    """Evidence that never varied, as colour in grey photos, must not seem free of noise."""
-    return covariance + np.diag(covariance.diagonal() < 0.1)
+def _mix(
+    names: Sequence[str],
+    evidence: Sequence[Array],
+    samples: Sequence[tuple[Sample, Array]],
+    start: Mix | None,
+) -> Mix:
+    """The weights by which each genuine pair best stands out from its own photo's impostors.
 
-
-def _weights(
-    genuine: Sequence[Array], impostors: Sequence[Array], shares: Sequence[float]
-) -> Array:
-    """Positive weights, by which each sample's genuine pairs best stand out from its impostors."""
-    moments = [(each.mean(0), _no_constants(np.atleast_2d(np.cov(each.T)))) for each in impostors]
-
-    says = np.divide(shares, sum(shares))
-
-    def loss(weights: Array) -> tuple[float, Array]:
-        crowding = _RIDGE * (weights @ weights) / weights.sum() ** 2
-        total, slope = crowding, 2 * crowding * (weights / (weights @ weights) - 1 / weights.sum())
-        for pairs, (mean, covariance), say in zip(genuine, moments, says, strict=True):
-            spread = np.sqrt(weights @ covariance @ weights + 1e-12)
-            scores = (pairs - mean) @ weights / spread
-            missed = expit((_THRESHOLD - scores) / _SOFTNESS)
-            pulls = say * missed * (1 - missed) / (_SOFTNESS * len(pairs) * spread)
-            total += say * missed.mean()
-            slope -= pulls @ (pairs - mean) - (pulls @ scores) * (covariance @ weights) / spread
-        return 100 * total, 100 * slope
-
-    count = genuine[0].shape[1]
-    found = minimize(
-        loss, np.ones(count), jac=True, method="L-BFGS-B", bounds=[(0.02, None)] * count
-    ).x
-    return found / found.max()
-
-
-def with_reach(fusions: Fusions, scores: Array, conditions: Array, situations: Array) -> Fusions:
-    """Fit how high impostors reach, to their (M,) `scores` by fusions that have no reach yet.
-
-    This is a regression of a high quantile on the (M, 3) `conditions`, with a level for each
-    situation.
+    `evidence` is (P, N, E) for each sample.
     """
-    count, rare = len(SITUATIONS), scores > _LEAST_REACH
-    design = np.c_[situations[:, None] == np.arange(count), conditions[:, 1:]]
-    rare_scores, rare_design, pull = scores[rare], design[rare], _REACH_RATE * design.sum(0)
+    gaps, scatters, pooled, conditions, says = [], [], [], [], []
+    for values, (sample, pairs) in zip(evidence, samples, strict=True):
+        known = pairs & np.isfinite(values).all(-1)
+        others, (rows, own) = known & ~sample.genuine, (known & sample.genuine).nonzero()
+        if not (others.any() and len(rows)):
+            continue
+        centred = values - values[others].mean(0)
+        impostors = np.where(others[..., None], centred, 0)
+        scatter, counts = impostors.mT @ impostors, others.sum(1)[:, None, None]
+        pooled.append(scatter.sum(0) / counts.sum())
+        scatter = (scatter + _POOLED_IMPOSTORS * pooled[-1]) / (counts + _POOLED_IMPOSTORS)
+        gaps.append(centred[rows, own])
+        scatters.append(scatter[rows])
+        conditions.append(sample.conditions[rows])
+        says.append(np.full(len(rows), 1 / len(rows)))
+    covariance = np.mean(pooled, 0, dtype=float)
+    # Evidence that never varied, as colour in grey photos, must not seem free of noise.
+    usual = np.median(covariance.diagonal())
+    padding = [np.diag(usual * (each.diagonal() < 0.1 * usual)) for each in (*pooled, covariance)]
+    scatters = [each + more for each, more in zip(scatters, padding, strict=False)]
+    known_logits = dict(zip(start.names, start.logits, strict=True)) if start else {}
+    middle = np.median(start.logits, 0) if start else np.zeros(len(CONDITIONS))
+    resting = np.array([known_logits.get(name, middle) for name in names])
+    logits = _logits(*map(np.concat, (gaps, scatters, conditions, says)), resting=resting)
+    return Mix(names, logits, covariance + padding[-1])
 
-    def pinball(factors: Array) -> tuple[float, Array]:
-        excess = (rare_scores - rare_design @ factors) / _PINBALL_SOFTNESS
-        loss = _PINBALL_SOFTNESS * np.logaddexp(0, excess).sum() + pull @ factors
-        return loss, pull - expit(excess) @ rare_design
 
-    start = [_USUAL_REACH] * count + [0, 0]
-    bounds = [(_LEAST_REACH, None)] * count + [(0, None)] * 2
-    found = minimize(pinball, start, jac=True, method="L-BFGS-B", bounds=bounds).x / _USUAL_REACH
-    return {
-        name: replace(fusions[name], reach=tuple(found[[index, -2, -1]].tolist()))
-        for index, name in enumerate(SITUATIONS)
-    }
+def _logits(
+    gaps: Array, scatters: Array, conditions: Array, says: Array, *, resting: Array
+) -> Array:
+    """(E, C), from M genuine pairs' (M, E) `gaps` above impostors of the (M, E, E) `scatters`."""
+    says = says * len(says) / says.sum()
+    ridge = np.array([_BASE_RIDGE, *[_SLOPE_RIDGE] * (len(CONDITIONS) - 1)])
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        change = flat.reshape(resting.shape)
+        weights = softmax(conditions @ (resting + change).T, 1)
+        shared = np.matvec(scatters, weights)
+        spreads = np.sqrt(np.vecdot(weights, shared))[:, None]
+        scores = np.vecdot(weights, gaps)[:, None] / spreads
+        missed = expit((_THRESHOLD - scores) / _SOFTNESS)
+        pulls = says[:, None] * (missed * (1 - missed) / _SOFTNESS + _MARGIN_WORTH) / spreads
+        slope = (pulls * weights * (scores * shared / spreads - gaps)).T @ conditions
+        total = says @ (missed - _MARGIN_WORTH * scores)[:, 0] + (ridge * change**2).sum()
+        return total, (slope + 2 * ridge * change).ravel()
+
+    found = minimize(loss, np.zeros(resting.size), jac=True, method="L-BFGS-B", tol=1e-6)
+    return resting + found.x.reshape(resting.shape)
+
+
+def with_reach(fusion: Fusion, scores: Array, conditions: Array) -> Fusion:
+    """Fit how high impostors reach, to their (M,) `scores` by a fusion that has no reach yet.
+
+    This is a regression of a high quantile on the (M, C) `conditions`.
+    """
+    rare, ridge = scores > _LEAST_REACH, _REACH_RIDGE * (np.arange(len(CONDITIONS)) > 0)
+    logs, design = np.log(scores[rare] / _USUAL_REACH), conditions[rare]
+    pull, softness = _REACH_RATE * conditions.sum(0), _PINBALL_SOFTNESS / _USUAL_REACH
+
+    def pinball(reach: Array) -> tuple[float, Array]:
+        excess = (logs - design @ reach) / softness
+        loss = softness * np.logaddexp(0, excess).sum() + pull @ reach + ridge @ reach**2
+        return loss, pull - expit(excess) @ design + 2 * ridge * reach
+
+    found = minimize(pinball, np.zeros(len(CONDITIONS)), jac=True, method="L-BFGS-B")
+    return replace(fusion, reach=found.x + [_MARGINS.get(name, 0) for name in CONDITIONS])

@@ -18,7 +18,7 @@ import numpy as np
 from relit.arrays import Array
 from relit.errors import InputError
 from relit.evaluation.evidence_table import EvidenceTable
-from relit.evaluation.fusion_fit import Sample, fit_fusions, with_reach
+from relit.evaluation.fusion_fit import fit_fusion, with_reach
 from relit.evaluation.protocols import PROTOCOLS, Protocol
 from relit.gallery.gallery import Gallery
 from relit.io.archive import open_arrays, write_arrays
@@ -27,14 +27,14 @@ from relit.matching.engine import signatures
 from relit.matching.engine.cohort import FEWEST_OWN, MOST_OWN, fusion_name
 from relit.matching.engine.engine import FITTED_FILE, Engine
 from relit.matching.engine.fitted import Fitted
-from relit.matching.engine.fusion import Fusions
+from relit.matching.engine.fusion import Fusion
 from relit.matching.matchers import DEFAULT_MATCHER, score_scale
 from relit.matching.thresholds import DEFAULT_FMR, Tail, fit_tail, highest_tail, supports
 from relit.networks.embedding import STOCK, Embedder
 from relit.workflows.enrolling import enroll_list
 from relit.workflows.parallel import ALL_CORES, Workers
 
-_KEPT = ("values", "drawn", "situations", "clarities", "turns")
+_KEPT = ("values", "drawn", "readings", "clarities")
 _TWINS_ABOVE = 0.7
 """A cosine of signatures. No threshold tells twins apart, or one person under two names."""
 _FEW_PEOPLE_MARGIN = 0.6
@@ -138,43 +138,44 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Fits on trials of one kind of face, with one kind of cohort, without each fold in turn."""
+    """Fits for one kind of face, of cohort and of engine, without each fold in turn."""
 
     trials: Sequence[Trial]
     own: bool
+    embedders: Sequence[Embedder]
+    """All that the fusion weighs. It is tried with any of them."""
     limits: Mapping[Trial, Array] = field(default_factory=dict)
     """For any trial, (P, 1): the only probes that may take part in a fit."""
     _finished: dict[object, Array] = field(default_factory=dict, init=False, repr=False)
 
+    @property
+    def textured(self) -> bool:
+        return not self.trials[0].protocol.shape_only
+
     @cached_property
-    def fusions(self) -> list[Fusions]:
-        """Without each fold, and then with everyone."""
-        if self.trials[0].protocol.shape_only:
+    def fusions(self) -> list[Fusion]:
+        """Without each fold, and then with everyone. Shapes have too few impostors for a reach."""
+        if not self.textured:
             return self._weights
-        _draw_lacking([self], [self.trials[0].engine.embedders], scaled=False)
+        _draw_lacking([self], [self.embedders], scaled=False)
         return [self._with_reach(fold) for fold in range(FOLDS + 1)]
 
     @cached_property
-    def _weights(self) -> list[Fusions]:
+    def _weights(self) -> list[Fusion]:
+        samples = {trial: trial.table.sample(self.embedders, size) for trial, size in self._sized}
         return [
-            fit_fusions(
-                self.trials[0].table.names,
-                [Sample.of(t.table, size, self._fitted_pairs(t, fold)) for t, size in self._sized],
-            )
+            fit_fusion([(each, self._fitted_pairs(trial, fold)) for trial, each in samples.items()])
             for fold in range(FOLDS + 1)
         ]
 
-    def _with_reach(self, without: int) -> Fusions:
+    def _with_reach(self, without: int) -> Fusion:
         columns = []
         for trial, size in self._sized:
-            table, embedders = trial.table, trial.engine.embedders
-            scores = self.held_out(trial, embedders, size, scaled=False)
+            scores = self.held_out(trial, self.embedders, size, scaled=False)
             pairs = self._fitted_pairs(trial, without) & trial.impostors & np.isfinite(scores)
-            rows = pairs.nonzero()[0]
-            columns.append(
-                (scores[pairs], table.conditions(embedders)[pairs], table.situations[rows])
-            )
-        return with_reach(self._weights[without], *map(np.concatenate, zip(*columns, strict=True)))
+            of_photos = trial.table.conditions(self.embedders)
+            columns.append((scores[pairs], of_photos[pairs.nonzero()[0]]))
+        return with_reach(self._weights[without], *map(np.concat, zip(*columns, strict=True)))
 
     @property
     def _sized(self) -> list[tuple[Trial, int]]:
@@ -226,12 +227,14 @@ class Study:
         return _highest([each[~np.isnan(each)] + margin for each in scores])
 
 
-def studies_of(trials: Sequence[Trial]) -> dict[tuple[bool, bool], Study]:
-    """By whether a gallery is its own cohort, and whether its faces are textured."""
+def studies_of(trials: Sequence[Trial]) -> dict[str, Study]:
+    """By the names of their fusions."""
     return {
-        (own, textured): Study([t for t in trials if t.protocol.shape_only != textured], own)
+        fusion_name(embedders, own=own, textured=textured): Study(
+            [each for each in trials if each.protocol.shape_only != textured], own, embedders
+        )
         for own in (True, False)
-        for textured in (True, False)
+        for textured, embedders in ((True, trials[0].engine.embedders), (True, ()), (False, ()))
     }
 
 
@@ -264,16 +267,16 @@ def refit(trials: Sequence[Trial]) -> Fitted:
         raise InputError("Thresholds from a sample would not hold. Give every protocol, whole.")
     engine, fusions, tails = trials[0].engine, {}, {}
     stock = engine.embedders
-    choices = [each for count in range(len(stock) + 1) for each in combinations(stock, count)]
+    choices = [each for count in range(len(stock)) for each in combinations(stock, count + 1)]
     studies = studies_of(trials)
-    complete([studies[True, True], studies[False, True]], choices)
-    for (own, textured), study in studies.items():
-        fusions[fusion_name(own=own, textured=textured)] = study.fusions[EVERYONE]
-        for embedders in choices if textured else [()]:
-            scale = score_scale(DEFAULT_MATCHER, embedders, textured=textured, own=own)
+    complete([study for study in studies.values() if study.embedders], choices)
+    for name, study in studies.items():
+        fusions[name] = study.fusions[EVERYONE]
+        for embedders in choices if study.embedders else [()]:
+            scale = score_scale(DEFAULT_MATCHER, embedders, textured=study.textured, own=study.own)
             tails[scale] = study.tail(embedders)
     textured_trials = [trial for trial in trials if not trial.protocol.shape_only]
-    for embedders in choices[1:]:
+    for embedders in choices:
         tails |= _plain_tails(textured_trials, Engine([each.name for each in embedders]))
     return Fitted(fusions, tails, engine.measuring_identity)
 

@@ -15,8 +15,10 @@ from relit.matching.engine.pair import Pair
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe, acquire
 from relit.matching.engine.quality import MOST_TURN_DEGREES, Quality
-from relit.matching.shapes import shape_correlation
+from relit.matching.engine.relief import relief_likeness
+from relit.matching.shapes import fineness, shape_correlation
 from relit.shape.depthfit import fit_depth
+from relit.shape.face import Face
 from relit.shape.photofit import Shot, fit_photos, paint
 from relit.shape.scanfit import ScanFit, fit_scan
 
@@ -25,9 +27,11 @@ MOST_PHOTOS = 32
 _LEAST_SCORE = 2.5
 _SAME_POSE = np.cos(np.radians(15))
 _SAME_SIDE = np.cos(np.radians(25))
-# Limits that true pairs clear with room to spare; see benchmarks/mixed_people.py.
+# Limits that nearly all true pairs clear; see benchmarks/mixed_people.py.
 _TELLING_PIXELS_PER_MM, _TELLING_ANGLE = 0.9, np.cos(np.radians(35))
-_LEAST_CORRELATION, _LEAST_BARE_SCORE = 0.2, -0.5
+_FINE_FROM_MM = 0.5
+_LEAST_CORRELATION, _LEAST_COARSE_CORRELATION = 0.5, 0.2
+_LEAST_RELIEF, _LEAST_COARSE_RELIEF = 0.12, -0.1
 _MOST_FEATURE_GAP_MM, _ANOTHER_HEAD_MM = 12.0, 100.0
 _FEATURES = np.s_[17:68]
 
@@ -43,8 +47,8 @@ def person_from_scan(scan: Scan, engine: Engine, photos: Sequence[PhotoLike] = (
     probes = _one_person(photos, engine)
     if person.textured:
         _check_same(person, scan.name, probes[0])
-    elif _is_someone_elses(person, probes):
-        raise _two_people(scan.name, probes[0])
+    else:
+        _check_shape(fit.face, scan.name, probes, is_fine=fineness(fit.face) > _FINE_FROM_MM)
     return Person.of(paint(fit.face, _shots(probes))[0], engine, probes, size=fit.size)
 
 
@@ -70,6 +74,8 @@ def person_from_depth(
                 f"the faces in {name} and {own.name} do not line up; give the photo that was "
                 "taken with the depth image, aligned to it"
             )
+    else:
+        _check_shape(fit.face, name, probes, is_fine=False)
     return Person.of(paint(fit.face, _shots(probes))[0], engine, probes, size=fit.size)
 
 
@@ -114,7 +120,7 @@ def _one_person(
     others = [x for x in others if engine.embedders or first.to_camera @ x.to_camera > _SAME_SIDE]
     if others:
         person = Person.of(fit_photos(_shots([first]))[0], engine, [first])
-        facing = [each for each in others if each.situation != "turned"]
+        facing = [each for each in others if not each.is_turned]
         for other in facing:
             _check_same(person, first.photo.name, other)
         if 0 < len(facing) < len(others):
@@ -138,15 +144,21 @@ def _two_people(source: str, probe: Probe) -> InputError:
     )
 
 
-def _is_someone_elses(bare: Person, probes: Sequence[Probe]) -> bool:
-    """Whether a bare scan is surely not of the person in the photos. Small photos cannot tell."""
+def _check_shape(face: Face, source: str, probes: Sequence[Probe], *, is_fine: bool) -> None:
+    """Refuse photos that a bare shape does not bear out. A coarse one can tell far less."""
     large = [each for each in probes if each.found.view.pose.scale > _TELLING_PIXELS_PER_MM]
-    if not large:
-        return False
     directions = np.array([each.to_camera for each in large])
-    if (directions @ directions.T).min() < _TELLING_ANGLE:
-        return shape_correlation(fit_photos(_shots(large))[0], bare.face) < _LEAST_CORRELATION
-    return bool(np.mean([Pair(each, bare).score for each in large]) < _LEAST_BARE_SCORE)
+    if large and (directions @ directions.T).min() < _TELLING_ANGLE:
+        least = _LEAST_CORRELATION if is_fine else _LEAST_COARSE_CORRELATION
+        if shape_correlation(fit_photos(_shots(large))[0], face) < least:
+            raise _two_people(source, probes[0])
+        return
+    least = _LEAST_RELIEF if is_fine and large else _LEAST_COARSE_RELIEF
+    if np.mean([relief_likeness(each, face) for each in large or probes]) < least:
+        raise InputError(
+            f"{source} and {probes[0].photo.name} do not seem to show the same person; if they do, "
+            "add photos from both sides, or enrol from the photos alone"
+        )
 
 
 def _lines_up(shown: Probe, fit: ScanFit, depth: Array, camera: Camera | None) -> bool:

@@ -20,8 +20,9 @@ from relit.io.photo import read_photo
 from relit.matching.decisions.judge import Judge
 from relit.matching.engine.cohort import Cohort
 from relit.matching.engine.engine import Engine
-from relit.matching.engine.person import Embeddings, Person
+from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe, acquire
+from relit.matching.engine.references import Embeddings
 from relit.matching.thresholds import DEFAULT_FMR
 from relit.shape.face import Face
 from relit.shape.grid import TEXTURE_SIZE
@@ -177,10 +178,11 @@ def _sides(person: Person) -> Array:
 
 
 def _joined(earlier: Embeddings | None, new: Embeddings) -> Embeddings:
-    """The vectors of all the photos, with the renders of the improved face."""
+    """The vectors of all the photos, with the improved face's renders and the first smears."""
     parts = [each for each in (earlier, new) if each and len(each.photos)] or [new]
     blurred = [each.blurred for each in parts if len(each.blurred)] or [new.blurred]
-    return Embeddings(_capped(*(each.photos for each in parts)), new.renders, _capped(*blurred))
+    photos = _capped(*(each.photos for each in parts))
+    return Embeddings(photos, new.renders, _capped(*blurred), parts[0].smeared)
 
 
 def _capped(*parts: Array) -> Array:

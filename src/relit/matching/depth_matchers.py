@@ -18,7 +18,7 @@ from relit.matching.baselines.cca_features import BASELINES, read_baseline
 from relit.matching.descriptors import DESCRIPTORS, chi_square
 from relit.matching.engine.pair import Pair
 from relit.matching.engine.probe import Probe
-from relit.networks.depth import DepthModels
+from relit.networks.depth import DepthModels, both_ways
 from relit.shape.face import Face
 from relit.shape.frontal import frontal_photo, frontal_render
 from relit.shape.range import face_range, mean_range, range_mask, relief_of
@@ -128,8 +128,7 @@ class DepthMatcher:
         return described
 
     def _both_ways(self, describe: Describe, image: Array) -> Array:
-        """A face and its mirror image are one person, and their errors partly cancel."""
-        return (describe(self.models, image) + describe(self.models, image[:, ::-1].copy())) / 2
+        return both_ways(partial(describe, self.models), image)
 
 
 @lru_cache(maxsize=32)

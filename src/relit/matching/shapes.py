@@ -15,6 +15,7 @@ from relit.arrays import Array, floats, unit
 from relit.shape.face import Face
 from relit.shape.grid import CONTROL_SIZE, grid_normals, resample
 from relit.shape.pose import nearest_rotation
+from relit.shape.range import face_range, range_mask, relief_of
 from relit.shape.template import Region, template
 
 _KEPT = 32
@@ -63,6 +64,13 @@ def shape_correlation(first: Face, second: Face) -> float:
         for each in (first, second)
     )
     return float(one @ other)
+
+
+def fineness(face: Face) -> float:
+    """The millimetres of fine relief by which a face departs from the mean."""
+    relief = relief_of(face_range(face))
+    detail = cv2.GaussianBlur(relief, (0, 0), 1) - cv2.GaussianBlur(relief, (0, 0), 3)
+    return float(detail[range_mask() > 0].std())
 
 
 def _shared(first: Face, second: Face) -> Array | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -71,6 +72,11 @@ class DepthModels:
     def describe_relief(self, relief: Array) -> list[Array]:
         """An (n, n) relief's 2.5D feature, and its feature in the space shared with photos."""
         return _run(self.file(RANGE_STREAM, "two-stream"), relief, outputs=2)
+
+
+def both_ways(describe: Callable[[Array], Array], image: Array) -> Array:
+    """A face and its mirror image are one person, and their errors partly cancel."""
+    return (describe(image) + describe(image[:, ::-1].copy())) / 2
 
 
 _network = cache(Network)

@@ -29,6 +29,7 @@ class Pooled(Probe):
 
     views: Sequence[Probe]
     weights: Array
+    is_pooled = True
 
     def embedding(self, embed: Embedder, way: Way = "plain") -> Array:
         def mean() -> Array:

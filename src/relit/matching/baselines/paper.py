@@ -12,7 +12,7 @@ from relit.lighting.reflectance import STRAIGHT_AHEAD
 from relit.lighting.relight import estimate_albedo
 from relit.matching.cwssim import cw_ssim
 from relit.matching.engine.pair import Matcher, Pair
-from relit.matching.engine.person import aligned_render
+from relit.matching.engine.references import aligned_render
 from relit.matching.gs import global_similarity
 from relit.networks.embedding import SIZE
 from relit.shape.face import Face

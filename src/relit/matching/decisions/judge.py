@@ -35,7 +35,7 @@ class Judge:
 
     def pair(self, probe: Probe, person: Person) -> Pair:
         cohort = self.cohort(person.textured)
-        return Pair(probe, person, cohort, self.fitted.fusions[cohort.name])
+        return Pair(probe, person, cohort, self.fitted.fusions[cohort.fusion_name(self.engine)])
 
     def scale(self, *, textured: bool) -> str:
         own = self.cohort(textured).own

@@ -1,25 +1,27 @@
 """The other faces that a pair's evidence is held against, for the same photo."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 
 import cv2
 import numpy as np
 
 from relit.arrays import Array
 from relit.io.archive import open_arrays
+from relit.matching.engine.conditions import caution, conditions
 from relit.matching.engine.engine import COHORT_FILE, Engine
 from relit.matching.engine.evidence import (
     Cosines,
     Drawing,
+    Lineup,
     Stage,
     clarities,
-    known_mean,
+    readings,
     soundnesses,
     stages_for,
 )
-from relit.matching.engine.fusion import Fusion, conditions, like_skins, moments_among_like
+from relit.matching.engine.fusion import Evidence, Fusion, like_skins
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe
 from relit.networks.embedding import Embedder
@@ -35,6 +37,7 @@ class Cohort:
     people: tuple[Person, ...]
     own: bool
     enrolled: int = 0
+    _lineups: dict[int, Lineup] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(
@@ -52,32 +55,31 @@ class Cohort:
         faces = synthetic_people(engine.embedders)
         return cls(faces if textured else tuple(each.bare() for each in faces), False, enrolled)
 
-    @property
-    def name(self) -> str:
-        """Names the fusion that suits it."""
-        return fusion_name(own=self.own, textured=self.people[0].textured)
+    def fusion_name(self, engine: Engine) -> str:
+        return fusion_name(engine.embedders, own=self.own, textured=self.people[0].textured)
 
     def score(self, probe: Probe, person: Person, fusion: Fusion) -> float:
         """The default matcher's score. The person is never part of their own cohort."""
-        stages = stages_for(probe.engine.embedders, textured=person.textured)
+        embedders, alone = probe.engine.embedders, Lineup([person])
         place = self._places.get(person.digest, len(self.people))
-        like = like_skins(skin_of(person), self._skins)
+        like = like_skins(np.array([skin_of(person)]), self._skins)
 
-        def standard(index: int) -> Array:
-            stage = stages[index]
-            others = self._evidence(probe, stage)
-            own = others[place] if place < len(others) else stage(probe, [person])[0]
-            counted = np.arange(len(others)) != place
-            moments = moments_among_like(others, counted, like[: len(others)])
-            return fusion.standardised(stage.names, own, *moments)
+        def evidence(stage: Stage) -> Evidence:
+            others = self._measured(probe, stage)
+            own = others[place, None] if place < len(others) else stage(probe, alone)
+            counted = np.arange(len(others))[None] != place
+            return Evidence(stage.names, own, others, counted, like[:, : len(others)])
 
         def of_photo() -> Array:
-            soundness = known_mean(soundnesses(person, probe.engine.embedders))
-            return conditions(known_mean(clarities(probe)), probe.found.view.pose.turn, soundness)
+            return conditions(readings(probe), clarities(probe) if person.textured else np.ones(1))
 
-        names = [stage.names for stage in stages]
-        score, _ = fusion.cascade(names, standard, enrolled=self.enrolled, conditions=of_photo)
-        return float(score)
+        scores, _ = fusion.cascade(
+            [partial(evidence, each) for each in stages_for(embedders, textured=person.textured)],
+            partial(probe.once, (conditions, person.textured), of_photo),
+            enrolled=self.enrolled,
+            caution=caution(soundnesses(person, embedders)),
+        )
+        return scores.item()
 
     @cached_property
     def _skins(self) -> Array:
@@ -87,9 +89,10 @@ class Cohort:
     def _places(self) -> dict[bytes, int]:
         return {person.digest: place for place, person in enumerate(self.people)}
 
-    def _evidence(self, probe: Probe, stage: Stage) -> Array:
-        people = self.people[: stage.most_others + 1]
-        return probe.once((self, stage), lambda: stage(probe, people))
+    def _measured(self, probe: Probe, stage: Stage) -> Array:
+        count = stage.most_others + 1
+        lineup = self._lineups.setdefault(count, Lineup(self.people[:count]))
+        return probe.once((self, stage), lambda: stage(probe, lineup))
 
 
 def skin_of(person: Person) -> float:
@@ -101,8 +104,9 @@ def skin_of(person: Person) -> float:
     return float(np.median(eighth[15:20, 7:25])) / 255
 
 
-def fusion_name(*, own: bool, textured: bool) -> str:
-    return ("own cohort" if own else "synthetic cohort") + ("" if textured else ", shapes")
+def fusion_name(embedders: Sequence[Embedder], *, own: bool, textured: bool) -> str:
+    kind = ("" if embedders else ", no embedding") if textured else ", shapes"
+    return ("own cohort" if own else "synthetic cohort") + kind
 
 
 @lru_cache(maxsize=4)

@@ -12,17 +12,18 @@ from pathlib import Path
 from relit.errors import ModelError
 from relit.io.files import PathLike
 from relit.matching.engine.fitted import Fitted
-from relit.networks.depth import DepthModels
+from relit.networks.depth import PHOTO_STREAM, RANGE_STREAM, DepthModels
 from relit.networks.embedding import STOCK, Embedder, StockModel, shared_embedder
 from relit.networks.manifest import MANIFEST, ModelFolder, sha256_of
 from relit.networks.runtime import ASSETS
 
-REVISION = 3
+REVISION = 4
 """Raise it with any change to the code that moves a score. The golden scores' test insists."""
 
 COHORT_FILE, FITTED_FILE = ASSETS / "cohort.npz", ASSETS / "fitted.json"
 _MEASURING = (
     *(ASSETS / name for name in ("template.npz", "landmarks.onnx", "restorer.onnx")),
+    *(ASSETS / name for name in (PHOTO_STREAM, RANGE_STREAM)),
     *(model.adapter for model in STOCK),
     COHORT_FILE,
 )

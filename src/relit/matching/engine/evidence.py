@@ -4,7 +4,7 @@ Evidence comes in stages, cheapest first, so that a comparison can stop when it 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -13,18 +13,33 @@ from relit.arrays import Array
 from relit.matching.engine import agreement
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe, Way
+from relit.matching.engine.references import REFERENCES, References
+from relit.matching.engine.relief import relief_likeness
 from relit.networks.embedding import Embedder
 
 WAYS: tuple[Way, ...] = ("plain", "adapted", "restored")
-_REFERENCES = ("photos", "blurred", "view")
 _DRAWN_BESIDE_EMBEDDINGS = 7
-"""Where embeddings carry most of the weight, drawing more of a cohort gained nothing."""
+"""Where embeddings carry most of the weight, drawing more of a cohort gained little."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lineup:
+    """People who meet many photos, with what that needs of them made once."""
+
+    people: Sequence[Person]
+    _references: dict[Embedder, References] = field(default_factory=dict, init=False, repr=False)
+
+    def references(self, embed: Embedder) -> References:
+        if embed not in self._references:
+            self._references[embed] = References(
+                [x.embeddings[embed.identity] for x in self.people]
+            )
+        return self._references[embed]
 
 
 @dataclass(frozen=True)
 class Cosines:
-    """The photo's embeddings, each against those of the enrolment photos, of their blurred copies,
-    and of renders of the enrolled face from the photo's direction."""
+    """The photo's embeddings, each against each of a person's `REFERENCES`."""
 
     sources: tuple[tuple[Embedder, Way], ...]
     most_others = 64
@@ -32,28 +47,37 @@ class Cosines:
 
     @property
     def names(self) -> list[str]:
-        return [f"{e.name} {way} {to}" for e, way in self.sources for to in _REFERENCES]
+        return [f"{e.name} {way} {to}" for e, way in self.sources for to in REFERENCES]
 
-    def __call__(self, probe: Probe, people: Sequence[Person]) -> Array:
+    def __call__(self, probe: Probe, lineup: Lineup) -> Array:
         """(people, names)."""
-        references = {
-            embed: np.array(
-                [x.embeddings[embed.identity].references(probe.to_camera) for x in people]
-            )
-            for embed in {embed for embed, _ in self.sources}
-        }
-        return np.hstack([references[e] @ probe.embedding(e, way) for e, way in self.sources])
+        return np.hstack(
+            [
+                lineup.references(embed).cosines(probe.embedding(embed, way), probe.to_camera)
+                for embed, way in self.sources
+            ]
+        )
 
 
 @dataclass(frozen=True)
 class Drawing:
-    """The person posed and relit to match the photo, compared with it pixel by pixel."""
+    """The person posed and relit to match the photo, compared with it pixel by pixel.
+
+    For a `bare` shape, the depth networks compare the two as well.
+    """
 
     most_others: int = 12
-    names = list(agreement.NAMES)  # noqa: RUF012
+    bare: bool = False
 
-    def __call__(self, probe: Probe, people: Sequence[Person]) -> Array:
-        return np.array([agreement.measure(probe, person.face) for person in people])
+    @property
+    def names(self) -> list[str]:
+        return [*agreement.NAMES, *["relief"] * self.bare]
+
+    def __call__(self, probe: Probe, lineup: Lineup) -> Array:
+        drawn = np.array([agreement.measure(probe, each.face) for each in lineup.people])
+        if not self.bare:
+            return drawn
+        return np.c_[drawn, [relief_likeness(probe, each.face) for each in lineup.people]]
 
 
 Stage = Cosines | Drawing
@@ -63,9 +87,15 @@ Stage = Cosines | Drawing
 def stages_for(embedders: Sequence[Embedder], *, textured: bool) -> tuple[Stage, ...]:
     """The fastest embedding alone decides most clear photos."""
     if not (textured and embedders):
-        return (Drawing(),)
-    first, *others = ((each, way) for each in embedders for way in WAYS)
-    return Cosines((first,)), Cosines(tuple(others)), Drawing(_DRAWN_BESIDE_EMBEDDINGS)
+        return (Drawing(bare=not textured),)
+    sources = tuple((each, way) for each in embedders for way in WAYS)
+    return Cosines(sources[:1]), Cosines(sources), Drawing(_DRAWN_BESIDE_EMBEDDINGS)
+
+
+def readings(probe: Probe) -> Array:
+    """Those of `conditions.READINGS`, which need no embedding."""
+    found, kinds = probe.found, (probe.is_cropped, probe.is_pooled)
+    return np.array([found.error_mm, found.blur_mm, found.view.pose.turn, *kinds])
 
 
 def clarities(probe: Probe) -> Array:
@@ -88,9 +118,3 @@ def soundnesses(person: Person, embedders: Sequence[Embedder]) -> Array:
     """
     stored = (person.embeddings.get(each.identity) if each.stock else None for each in embedders)
     return np.array([x.soundness if x else np.nan for x in stored])
-
-
-def known_mean(each: Array) -> Array:
-    """Of (..., M) `clarities` or `soundnesses`; one if none is known."""
-    known = np.isfinite(each).sum(-1)
-    return np.where(known, np.nansum(each, -1) / np.maximum(known, 1), 1)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from relit.io.files import write_file
-from relit.matching.engine.fusion import Fusion, Fusions
+from relit.matching.engine.fusion import Fusion
 from relit.matching.thresholds import Tail
 
 
@@ -17,7 +17,7 @@ class Fitted:
     `measured_by` is the `Engine.measuring_identity` whose evidence they were fitted to.
     """
 
-    fusions: dict[str, Fusions] = field(default_factory=dict)
+    fusions: dict[str, Fusion] = field(default_factory=dict)
     tails: dict[str, Tail] = field(default_factory=dict)
     measured_by: str = ""
 
@@ -26,10 +26,7 @@ class Fitted:
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "fusions": {
-                name: {key: each.to_dict() for key, each in fusions.items()}
-                for name, fusions in self.fusions.items()
-            },
+            "fusions": {name: each.to_dict() for name, each in self.fusions.items()},
             "tails": {scale: asdict(each) for scale, each in self.tails.items()},
             "measured_by": self.measured_by,
         }
@@ -37,10 +34,7 @@ class Fitted:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Fitted:
         return cls(
-            {
-                name: {key: Fusion.from_dict(each) for key, each in fusions.items()}
-                for name, fusions in fields["fusions"].items()
-            },
+            {name: Fusion.from_dict(each) for name, each in fields["fusions"].items()},
             {scale: Tail(**each) for scale, each in fields["tails"].items()},
             fields["measured_by"],
         )

@@ -1,7 +1,7 @@
-"""Evidence into one score: each part standardised on a cohort of other faces, then weighted.
+"""Evidence into one score: weighted to suit the photo, and standardised on a cohort of other faces.
 
 A score counts how many standard deviations a pair lies above the impostors of the same photo. The
-functions here work on one pair or on arrays of them, so the fit runs this very code.
+functions here work on one photo or on arrays of them, so the fit runs this very code.
 """
 
 import math
@@ -12,148 +12,201 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from relit.arrays import Array
+from relit.matching.engine.conditions import CLEAREST
 
+RESEMBLANCE = "resemblance"
+"""Names the weighted sum of all the embeddings' cosines."""
 # In standard deviations, chosen on the benchmark's protocols.
 _SURELY = 5.0
 """Embeddings that score this high end the comparison. It lies above the threshold for 1e-4."""
 _SURER_FOR_EACH_FOLD = 0.35
 """`identify` needs a higher score for each e-fold of the gallery beyond 100 people."""
-_SURELY_NOT = 1.2
-"""Below this, by all the embeddings, a drawing almost never makes a match."""
+_BEST_DRAWING, _WORTH_DRAWING = 3.6, 3.2
+"""A face is drawn only if a drawing as good as the first would lift its score to the second."""
 _MOST_OVERRULED = 0.5
-"""How far the last stage can lower a score, so that a poor 3D fit overrules no clear photo."""
-_CLEAR_BY_CLARITY, _FRONTAL_BY_TURN = ((0.4, 0.96), (0, 1)), ((25, 60), (1, 0))
-_UNSOUND = (0.67, 0.75), (1, 0)
+"""How far the drawing can lower a score, so that a poor 3D fit overrules no clear photo."""
 _LIKE_SKIN = 0.08
 """Faces whose skin differs by this much, from 0 to 1 in grey, count 0.6 as much as a twin's."""
 _LIKE_PRIOR = 1.0
 """The whole cohort counts as this many faces of like skin, for a person who has none there."""
+_DOUBT_OF_ONE_FACE = 0.3
+"""Over a cohort's size, how much its mean's error widens the `floor`, which Student leaves out."""
+_FEWEST_FOR_STUDENT = 8
+"""A smaller cohort is of drawings, whose spread is mostly the `floor` of their terms."""
+
+
+class Evidence(NamedTuple):
+    """One stage's evidence for a photo: (..., N, E) of N `people`, and (..., K, E) of a `cohort`.
+
+    (..., N, K) `counted` picks each person's cohort, and (N, K) `like` is by `like_skins`.
+    """
+
+    names: Sequence[str]
+    people: Array
+    cohort: Array
+    counted: Array
+    like: Array
+
+    def summed(self, weights: Array) -> Evidence:
+        """The one evidence that (..., E) weights make of these."""
+        people, cohort = (each @ weights[..., None] for each in (self.people, self.cohort))
+        return Evidence([RESEMBLANCE], people, cohort, self.counted, self.like)
+
+    def moments(self) -> tuple[Array, Array]:
+        """`cohort_moments`, with the mean taken mostly over the faces that are like the person.
+
+        Any two faces of a skin that is rare in the gallery would else stand out as alike. The
+        variance is Student's for one more face, so a small cohort lets no more impostors through.
+        """
+        mean, variance = cohort_moments(self.cohort, self.counted)
+        known, weights = np.isfinite(self.cohort), self.counted * self.like
+        total = weights @ np.where(known, self.cohort, 0) + _LIKE_PRIOR * mean
+        count = np.maximum(self.counted @ known.astype(float), _FEWEST_FOR_STUDENT)
+        widening = (1 + 1 / count) * (count - 1) / (count - 3)
+        return total / (weights @ known + _LIKE_PRIOR), variance * widening
+
+
+def cohort_moments(cohort: Array, counted: Array) -> tuple[Array, Array]:
+    """The mean and variance of (..., K, E) evidence, over the faces that (..., N, K) counts."""
+    known = np.isfinite(cohort)
+    values = np.where(known, cohort, 0).astype(float)
+    count, total, squares = np.split(counted @ np.concat([known, values, values**2], -1), 3, -1)
+    count = np.where(count > 1, count, np.nan)
+    return total / count, np.maximum(squares - total**2 / count, 0) / (count - 1)
+
+
+def like_skins(skins: Array, cohorts: Array) -> Array:
+    """(N, K): how like each of a cohort's K skins is to each of N `skins`, from 0 to 1."""
+    return np.exp(-0.5 * (np.subtract.outer(skins, cohorts) / _LIKE_SKIN) ** 2)
 
 
 class Term(NamedTuple):
-    """One evidence's weight, and how its impostors lie, given a cohort's mean and variance.
+    """How one evidence's impostors lie, given a cohort's mean and variance.
 
     They centre on `lean * mean + offset`, with the variance `trust * variance + floor`.
     """
 
-    weight: float
     lean: float
     offset: float
     trust: float
     floor: float
 
 
-def cohort_moments(cohort: Array, counted: Array) -> tuple[Array, Array]:
-    """The mean and variance of (..., K, E) evidence, over the faces that (..., N, K) counts."""
-    known = np.isfinite(cohort)
-    values = np.where(known, cohort, 0)
-    count, total, squares = (counted @ x.astype(float) for x in (known, values, values**2))
-    count = np.where(count > 1, count, np.nan)
-    return total / count, np.maximum(squares - total**2 / count, 0) / (count - 1)
+def standardised(terms: dict[str, Term], evidence: Evidence) -> Array:
+    """(..., N, E) evidence in standard deviations above the impostors."""
+    lean, offset, trust, floor = np.array([terms[name] for name in evidence.names]).T
+    mean, variance = evidence.moments()
+    return (evidence.people - lean * mean - offset) / np.sqrt(trust * variance + floor)
 
 
-def like_skins(skins: Array | float, cohorts: Array) -> Array:
-    """(..., K): how like each of a cohort's K skins is to each of `skins`, from 0 to 1."""
-    return np.exp(-0.5 * (np.subtract.outer(skins, cohorts) / _LIKE_SKIN) ** 2)
+@dataclass(frozen=True)
+class Mix:
+    """Positive weights that follow a photo's conditions.
 
-
-def moments_among_like(cohort: Array, counted: Array, like: Array) -> tuple[Array, Array]:
-    """`cohort_moments`, with the mean taken mostly over the faces that are `like` the person.
-
-    Any two faces of a skin that is rare in the gallery would else stand out as alike. The variance
-    is Student's for one more face, so that a small cohort lets no more impostors through.
+    `logits` (E, C) turn those into the weights' logarithms. `covariance` (E, E) is the impostors'.
     """
-    mean, variance = cohort_moments(cohort, counted)
-    known, weights = np.isfinite(cohort), counted * like
-    total = weights @ np.where(known, cohort, 0) + _LIKE_PRIOR * mean
-    count = np.maximum(counted @ known.astype(float), 4)
-    widening = (1 + 1 / count) * (count - 1) / (count - 3)
-    return total / (weights @ known + _LIKE_PRIOR), variance * widening
 
+    names: Sequence[str]
+    logits: Array
+    covariance: Array
 
-def conditions(
-    clarity: Array | float, turn: Array | float, soundness: Array | float = 1.0
-) -> Array:
-    """(..., 3) from 0 to 1: one, how clear a photo is, and how clear and frontal. See `Fusion`.
+    def weights(self, names: Sequence[str], conditions: Array) -> Array:
+        """(..., len(names)), which give impostors a spread of one. Unknown names get none."""
+        chosen = np.equal.outer(names, self.names).astype(float)
+        weights = np.exp(conditions @ self.logits.T) * chosen.any(0)
+        variance = np.vecdot(weights @ self.covariance, weights)[..., None]
+        return weights @ chosen.T / np.sqrt(np.where(variance > 0, variance, np.nan))
 
-    A poor photo may share its defect with an enrolment of low `soundness`, so it counts as clear.
-    """
-    clear = np.maximum(np.interp(clarity, *_CLEAR_BY_CLARITY), np.interp(soundness, *_UNSOUND))
-    frontal = clear**3 * np.interp(turn, *_FRONTAL_BY_TURN)
-    return np.stack([np.ones_like(clear), clear, frontal], -1)
+    def to_dict(self) -> dict[str, Any]:
+        logits = dict(zip(self.names, self.logits.round(4).tolist(), strict=True))
+        return {"logits": logits, "covariance": _short(self.covariance)}
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Mix:
+        logits = fields["logits"]
+        return cls([*logits], np.array([*logits.values()]), np.array(fields["covariance"]))
 
 
 @dataclass(frozen=True)
 class Fusion:
-    """A term for each evidence by name, and the impostors' correlations in the same order.
+    """`cosines` sums the embeddings' evidence to the `RESEMBLANCE`, where there is any. `terms`
+    standardise that and the drawing's evidence, and `whole` sums those, the resemblance first.
 
-    Evidence with no term counts for nothing, and an absent model only drops its terms.
-    A clear photo shows who is a look-alike, so its impostors reach higher. Scores are divided by
-    `reach` times the photo's `conditions`, so that one threshold suits every photo.
+    An absent model only drops its evidence. A clear photo shows who is a look-alike, so its
+    impostors reach higher: scores are divided by `exp(conditions @ reach)`, so that one threshold
+    suits every photo.
     """
 
+    cosines: Mix | None
     terms: dict[str, Term]
-    correlations: Array
-    reach: tuple[float, ...] = (1.0, 0.0, 0.0)
+    whole: Mix
+    reach: Array
 
-    def standardised(
-        self, names: Sequence[str], evidence: Array, mean: Array, variance: Array
-    ) -> Array:
-        """(..., E) evidence in standard deviations above the impostors, by `cohort_moments`."""
-        _, lean, offset, trust, floor = np.array([self.terms.get(x, _UNUSED) for x in names]).T
-        return (evidence - lean * mean - offset) / np.sqrt(trust * variance + floor)
-
-    def summed(self, names: Sequence[str], standard: Array) -> Array:
-        """The weighted sum of (..., E) standardised evidence, with a spread of one."""
-        used = [i for i, name in enumerate(names) if name in self.terms]
-        places = [list(self.terms).index(names[i]) for i in used]
-        weights = np.array([self.terms[names[i]].weight for i in used])
-        variance = weights @ self.correlations[np.ix_(places, places)] @ weights
-        return standard[..., used] @ weights / (math.sqrt(variance) or math.nan)
+    def resemblance(self, evidence: Evidence, conditions: Array) -> Array:
+        """(..., N), in standard deviations."""
+        assert self.cosines
+        weights = self.cosines.weights(evidence.names, conditions)
+        widening = 1 + _DOUBT_OF_ONE_FACE / evidence.counted.sum(-1)
+        return standardised(self.terms, evidence.summed(weights))[..., 0] / widening
 
     def cascade(
         self,
-        stages: Sequence[Sequence[str]],
-        standard: Callable[[int], Array],
+        stages: Sequence[Callable[[], Evidence]],
+        conditions: Callable[[], Array],
         *,
         enrolled: int,
-        conditions: Callable[[], Array] = lambda: np.ones(3),
+        caution: Array,
     ) -> tuple[Array, Array]:
-        """Score by the stages in turn, until sure. `standard(i)` gives a stage's evidence.
+        """Score by the stages in turn, until sure: any of cosines, and then the drawing.
 
-        The first stage cannot tell the photo's `conditions`, and so takes it for the clearest.
-        Returns the scores, NaN where there was no evidence, and which pairs reached the last stage.
+        The first cannot tell the photo's `conditions`, and so takes it for the clearest. Each
+        person's score is divided by their `caution`. Returns the (..., N) scores, NaN where there
+        was no evidence, and which pairs reached the drawing.
         """
+        *cheap, drawing = stages
         surely = _SURELY + _SURER_FOR_EACH_FOLD * math.log(max(enrolled / 100, 1))
-        names: list[str] = []
-        parts, scores, going = [], np.array(np.nan), np.array(True)
-        reach: Array | float = sum(self.reach)
-        for index, stage in enumerate(stages):
-            if index:
-                lowest = _SURELY_NOT / reach if index == len(stages) - 1 else -np.inf
-                going = going & ~((scores <= lowest) | (scores >= surely))
-                if not going.any():
-                    break
-                reach = conditions() @ self.reach
-            names += stage
-            parts.append(standard(index))
-            found = self.summed(names, np.concatenate(parts, -1)) / reach
-            if index == len(stages) - 1:
-                found = np.where(np.isnan(found), scores, np.fmax(found, scores - _MOST_OVERRULED))
-            scores = np.where(going, found, scores)
-        return scores, going
+        scores, going = np.array(np.nan), np.array(True)
+        for index, stage in enumerate(cheap):
+            of_photo = conditions() if index else CLEAREST
+            alike = self.resemblance(stage(), of_photo)
+            scores = np.where(going, alike / (self._reach(of_photo) * caution), scores)
+            if not (going := going & ~(scores >= surely)).any():
+                return scores, going
+
+        of_photo = conditions()
+        reach = self._reach(of_photo) * caution
+        weights = self.whole.weights(self.whole.names, of_photo)
+        if cheap:
+            shared = (weights @ self.whole.covariance[:, :1]).clip(0, 1)
+            best = shared * alike + np.sqrt(1 - shared**2) * _BEST_DRAWING
+            if not (going := going & ~(best < _WORTH_DRAWING * reach)).any():
+                return scores, going
+        parts = standardised(self.terms, drawing())
+        parts = np.concat([alike[..., None], parts], -1) if cheap else parts
+        found = np.matvec(parts, weights) / reach
+        found = np.where(np.isnan(found), scores, np.fmax(found, scores - _MOST_OVERRULED))
+        return np.where(going, found, scores), going
+
+    def _reach(self, conditions: Array) -> Array:
+        return np.exp(conditions @ self.reach[:, None])
 
     def to_dict(self) -> dict[str, Any]:
-        terms = {name: [float(f"{x:.5g}") for x in term] for name, term in self.terms.items()}
-        correlations, reach = self.correlations.round(4), np.round(self.reach, 4)
-        return {"terms": terms, "correlations": correlations.tolist(), "reach": reach.tolist()}
+        return {
+            "cosines": self.cosines and self.cosines.to_dict(),
+            "terms": {name: _short(np.array(term)) for name, term in self.terms.items()},
+            "whole": self.whole.to_dict(),
+            "reach": self.reach.round(4).tolist(),
+        }
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Fusion:
-        terms = {name: Term(*values) for name, values in fields["terms"].items()}
-        return cls(terms, np.array(fields["correlations"]), tuple(fields["reach"]))
+        return cls(
+            fields["cosines"] and Mix.from_dict(fields["cosines"]),
+            {name: Term(*values) for name, values in fields["terms"].items()},
+            Mix.from_dict(fields["whole"]),
+            np.array(fields["reach"]),
+        )
 
 
-type Fusions = dict[str, Fusion]
-"""One for each of a probe's `SITUATIONS`."""
-_UNUSED = Term(weight=0, lean=1, offset=0, trust=1, floor=1)
+def _short(values: Array) -> list[Any]:
+    return np.strings.mod("%.5g", values).astype(float).tolist()

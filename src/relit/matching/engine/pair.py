@@ -9,7 +9,7 @@ import numpy as np
 from relit.arrays import Array
 from relit.lighting.relight import relight
 from relit.matching.engine.cohort import Cohort
-from relit.matching.engine.fusion import Fusions
+from relit.matching.engine.fusion import Fusion
 from relit.matching.engine.likeness import Likeness
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe
@@ -21,20 +21,20 @@ from relit.shape.photofit import lift_view
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """Without a `cohort` and `fusions`, the synthetic cohort and relit's own weights serve."""
+    """Without a `cohort` and a `fusion`, the synthetic cohort and relit's own weights serve."""
 
     probe: Probe
     person: Person
     cohort: Cohort | None = None
-    fusions: Fusions | None = None
+    fusion: Fusion | None = None
 
     @cached_property
     def score(self) -> float:
         """The default matcher's, in standard deviations above impostors; NaN with no evidence."""
         engine = self.probe.engine
         cohort = self.cohort or Cohort.of([], engine, textured=self.person.textured)
-        fusions = self.fusions or engine.fitted.fusions[cohort.name]
-        return cohort.score(self.probe, self.person, fusions[self.probe.situation])
+        fusion = self.fusion or engine.fitted.fusions[cohort.fusion_name(engine)]
+        return cohort.score(self.probe, self.person, fusion)
 
     @cached_property
     def likeness(self) -> Likeness:

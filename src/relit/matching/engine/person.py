@@ -10,64 +10,29 @@ from typing import cast
 import cv2
 import numpy as np
 
-from relit.arrays import Array, floats, unit
+from relit.arrays import Array, floats
 from relit.io.colour import to_integers, to_unit_range
 from relit.io.scan import Size
 from relit.matching.engine.engine import Engine
 from relit.matching.engine.probe import Probe
 from relit.matching.engine.quality import defect_of
-from relit.networks import embedding
+from relit.matching.engine.references import (
+    PROFILE_YAW,
+    RENDERED_VIEWS,
+    Embeddings,
+    aligned_render,
+    blurred,
+    smears,
+)
+from relit.networks.embedding import Embedder
 from relit.shape.face import Face
-from relit.shape.landmarks import View
-from relit.shape.picture import render
-from relit.shape.pose import Pose
 
 _STEPS_PER_MM = 32
-_BLUR_PIXELS = 2.0
-_PARTS = ("photos", "renders", "blurred")
+_PARTS = ("photos", "renders", "blurred", "smeared")
 _JPEG = (
     *(cv2.IMWRITE_JPEG_QUALITY, 95),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 )
-_PROFILE_YAW = 75
-_RENDERED_VIEWS = (
-    *((yaw, 0) for yaw in (0, 35, -35, _PROFILE_YAW, -_PROFILE_YAW)),
-    (0, 30),
-    (0, -30),
-)
-_RENDERED_FROM = np.array([Pose.looking(1, yaw=y, pitch=p).to_camera for y, p in _RENDERED_VIEWS])
-
-
-@dataclass(frozen=True, eq=False)
-class Embeddings:
-    """One model's unit vectors: (P, D) of the enrolment's `photos`, (V, D) of `renders` of the face
-    from fixed directions, and (B, D) of `blurred` copies, which poor photos are more like."""
-
-    photos: Array
-    renders: Array
-    blurred: Array
-
-    @cached_property
-    def overall(self) -> Array:
-        """The mean of the photos, or of the renders for someone enrolled from a scan."""
-        return unit((self.photos if len(self.photos) else self.renders).sum(0))
-
-    def references(self, to_camera: Array) -> Array:
-        """(3, D): `overall`, the mean blurred copy, and the renders nearest to a direction."""
-        view = np.exp(3 * _RENDERED_FROM @ to_camera) @ self.renders
-        return np.array([self.overall, self._blurred, view / np.sqrt(view @ view)], np.float32)
-
-    @property
-    def soundness(self) -> float:
-        return (
-            float(self.overall @ self._blurred)
-            if len(self.photos) and len(self.blurred)
-            else np.nan
-        )
-
-    @cached_property
-    def _blurred(self) -> Array:
-        return unit(self.blurred.sum(0)) if len(self.blurred) else self.overall
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,25 +68,29 @@ class Person:
         )
         return person.completed(engine.embedders, photos)
 
-    def completed(
-        self, embedders: Sequence[embedding.Embedder], photos: Sequence[Probe] = ()
-    ) -> Person:
+    def completed(self, embedders: Sequence[Embedder], photos: Sequence[Probe] = ()) -> Person:
         """Judged, and with these models' embeddings; this same person if nothing is lacking."""
         if self.textured and self.defect is None:
             return replace(self, defect=defect_of(self.face) or "").completed(embedders, photos)
-        lacking = [each for each in embedders if each.identity not in self.embeddings]
+        known = self.embeddings
+        whole = {model for model, vectors in known.items() if len(vectors.smeared)}
+        lacking = [each for each in embedders if each.identity not in whole]
         if not (lacking and self.textured):
             return self
         # Two people's profiles are too alike to an embedding, so they give only shape and skin.
-        photos = [each for each in photos if each.situation != "turned"]
-        renders = [aligned_render(self.face, *each) for each in _RENDERED_VIEWS]
-        sharp = [each.aligned for each in photos] or renders[:1]
-        blurred = [cv2.GaussianBlur(each, (0, 0), _BLUR_PIXELS) for each in sharp]
-        embeddings = dict(self.embeddings)
+        photos = [each for each in photos if not each.is_turned]
+        renders = [aligned_render(self.face, *each) for each in RENDERED_VIEWS]
+        soft = [*map(blurred, [each.aligned for each in photos] or renders[:1])]
+        front = max(photos, key=lambda each: each.to_camera[2], default=None)
+        smeared = smears(front.face_alone if front else renders[0])
+        embeddings = dict(known)
         for embed in lacking:
-            vectors = [*(each.embedding(embed) for each in photos), *map(embed, renders)]
-            stored = floats(np.asarray([*vectors, *map(embed.adapted, blurred)], np.float16))
-            embeddings[embed.identity] = Embeddings(*np.split(stored, [len(photos), len(vectors)]))
+            if (earlier := known.get(embed.identity)) is None:
+                sharp = _stored([*(x.embedding(embed) for x in photos), *map(embed, renders)])
+                softened = _stored([*map(embed.adapted, soft)])
+                earlier = Embeddings(sharp[: len(photos)], sharp[len(photos) :], softened)
+            vectors = _stored([*map(embed.adapted, smeared)])
+            embeddings[embed.identity] = replace(earlier, smeared=vectors)
         return replace(self, embeddings=embeddings)
 
     def bare(self) -> Person:
@@ -167,11 +136,10 @@ class Person:
         if "model" in arrays:  # A record may hold one model's vectors, under bare names.
             model = arrays.pop("model").tobytes().hex()
             arrays |= {f"{part} {model}": arrays.pop(part) for part in _PARTS[:2]}
-            arrays[f"blurred {model}"] = np.empty(0)
             arrays[f"photos {model}"] = _no_profiles(*(arrays[f"{x} {model}"] for x in _PARTS[:2]))
         models = [name.partition(" ")[2] for name in arrays if name.startswith("photos ")]
         embeddings = {
-            model: Embeddings(*(floats(arrays.pop(f"{x} {model}")) for x in _PARTS))
+            model: Embeddings(*(floats(arrays.pop(f"{x} {model}", ())) for x in _PARTS))
             for model in models
         }
         defect = str(arrays.pop("defect")) if "defect" in arrays else None
@@ -181,10 +149,14 @@ class Person:
         return cls(arrays, embeddings, defect, size, sides, first)
 
 
+def _stored(vectors: Sequence[Array]) -> Array:
+    return floats(np.asarray(vectors, np.float16))
+
+
 def _no_profiles(photos: Array, renders: Array) -> Array:
     """Of vectors whose poses are not known, those that are likest a render of no profile."""
-    yaws = np.abs(_RENDERED_VIEWS)[(floats(photos) @ floats(renders).T).argmax(1), 0]
-    return photos[yaws < _PROFILE_YAW]
+    yaws = np.abs(RENDERED_VIEWS)[(floats(photos) @ floats(renders).T).argmax(1), 0]
+    return photos[yaws < PROFILE_YAW]
 
 
 def _packed(face: Face) -> dict[str, Array]:
@@ -199,11 +171,3 @@ def _packed(face: Face) -> dict[str, Array]:
     if face.texture is not None:
         arrays["texture"] = cv2.imencode(".jpg", to_integers(face.texture[..., ::-1]), _JPEG)[1]
     return arrays
-
-
-def aligned_render(face: Face, yaw: float = 0, pitch: float = 0) -> Array:
-    """The face from a direction, in the (112, 112, 3) crop that 2D recognisers take."""
-    pose = Pose.looking(embedding.SIZE, yaw=yaw, pitch=pitch)
-    window = embedding.aligned_window(pose.project(face.landmarks("multipie")), pose.to_camera[0])
-    view = View(pose.transformed(window.to_crop(embedding.SIZE)))
-    return render(face, view, (embedding.SIZE, embedding.SIZE))

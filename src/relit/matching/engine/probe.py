@@ -4,14 +4,14 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import cv2
 import numpy as np
 
 from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError
-from relit.geometry.window import Window, crop, inside_photo
+from relit.geometry.window import Window, crop, inside_photo, transform_points
 from relit.io.colour import to_grey
 from relit.io.depth import Camera
 from relit.io.files import PathLike
@@ -23,14 +23,14 @@ from relit.networks.embedding import SIZE, Embedder, aligned_window
 from relit.networks.restorer import restore
 from relit.shape.finder import FoundFace, find_faces, follow, look, pick_face, steadied
 from relit.shape.landmarks import Landmarks, fit_view
+from relit.shape.picture import BACKDROP
 from relit.shape.template import layout
 
 type Way = Literal["plain", "adapted", "restored"]
 """A photo is embedded by a model as it is, by the adapted model, or by that after the restorer."""
-SITUATIONS = ("facing", "turned", "cropped")
-"""Kinds of photo in which different evidence tells most, so that each has its own weights."""
 _TURNED_FROM_DEGREES, _CROPPED_BELOW_SHARE = 58, 0.6
 _LEAST_SHARE_OF_FEATURES = 0.85
+_RIM_PIXELS = 7
 _DECODED_SIDE = 1400
 _AMPLE_FACE_SIDE = 200
 _LARGE_FROM_SIDE = 100
@@ -48,6 +48,7 @@ class Probe:
     found: FoundFace
     engine: Engine
     _known: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+    is_pooled: ClassVar[bool] = False
 
     def once[Result](self, key: object, compute: Callable[[], Result]) -> Result:
         """What every candidate shares is computed for the first, and kept with the probe."""
@@ -59,11 +60,14 @@ class Probe:
     def to_camera(self) -> Array:
         return self.found.view.pose.to_camera
 
-    @cached_property
-    def situation(self) -> str:
-        if self.found.view.pose.turn > _TURNED_FROM_DEGREES:
-            return "turned"
-        return "cropped" if self._in_frame.mean() < _CROPPED_BELOW_SHARE else "facing"
+    @property
+    def is_turned(self) -> bool:
+        return self.found.view.pose.turn > _TURNED_FROM_DEGREES
+
+    @property
+    def is_cropped(self) -> bool:
+        """Whether the photo shows little but the inner face."""
+        return bool(self._in_frame.mean() < _CROPPED_BELOW_SHARE)
 
     @cached_property
     def shows_features(self) -> bool:
@@ -90,6 +94,15 @@ class Probe:
     def aligned(self) -> Array:
         """The (112, 112, 3) crop that 2D recognisers take."""
         return crop(self.photo.pixels, self._aligned_window, SIZE)
+
+    @property
+    def face_alone(self) -> Array:
+        """`aligned` on grey. Heavily blurred, hair and background would outweigh the face."""
+        points = transform_points(self._aligned_window.to_crop(SIZE), self.found.landmarks.points)
+        outline = cv2.convexHull(points.astype(np.int32))
+        face = cv2.fillConvexPoly(np.zeros((SIZE, SIZE), np.float32), outline, 1.0)
+        face = cv2.blur(cv2.dilate(face, np.ones((_RIM_PIXELS,) * 2)), (5, 5))
+        return BACKDROP + (self.aligned - BACKDROP) * face[..., None]
 
     def embedding(self, embed: Embedder, way: Way = "plain") -> Array:
         run = embed if way == "plain" else embed.adapted
