@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relit.evaluation.fusion_fit import Sample, fit_fusion, with_reach
-from relit.matching.engine.conditions import CLEAREST, CONDITIONS, caution, conditions
+from relit.matching.engine.conditions import CLEAREST, CONDITIONS, conditions
+from relit.matching.engine.engine import Engine
 from relit.matching.engine.fitted import Fitted
 from relit.matching.engine.fusion import (
     RESEMBLANCE,
@@ -16,9 +17,11 @@ from relit.matching.engine.fusion import (
     Mix,
     Term,
     cohort_moments,
-    like_skins,
 )
+from relit.matching.engine.looks import like_looks, looks_of
+from relit.matching.engine.person import Person
 from relit.matching.thresholds import fit_tail
+from relit.shape.face import Face
 
 NAMES = ["strong", "weak", "useless"]
 TURNED = CLEAREST + np.eye(len(CONDITIONS))[CONDITIONS.index("turned")]
@@ -77,7 +80,8 @@ def test_the_fit_finds_the_best_weights_and_gives_impostors_a_spread_of_one():
     for count in (1, 3):
         values = new.cosines.people[..., :count]
         cosines = held(NAMES[:count], values, new.genuine)
-        scores = fusion.resemblance(cosines, new.conditions)[~new.genuine]
+        # Eleven like faces leave a twelfth of the allowance for rare looks.
+        scores = fusion.resemblance(cosines, new.conditions)[~new.genuine] + 0.8 / 12
         assert (scores.mean(), scores.std()) == pytest.approx((0, 1), abs=0.06)
 
 
@@ -123,9 +127,20 @@ def test_faces_of_a_rare_skin_do_not_stand_out_as_alike():
     random = np.random.default_rng(0)
     skins = np.where(np.arange(65) < 9, 0.3, 0.65) + random.normal(0, 0.03, 65)
     values = random.normal(size=(4000, 65, 1)) + (skins < 0.5)[:, None]
-    evidence = first_against_the_rest(values, like_skins(skins[:1], skins))
+    evidence = first_against_the_rest(
+        values, like_looks(skins[:1, None] / 0.08, skins[:, None] / 0.08)
+    )
     assert (evidence.people - cohort_moments(values, evidence.counted)[0]).mean() > 0.8
     assert (evidence.people - evidence.moments()[0]).mean() < 0.2
+
+
+def test_a_face_in_glasses_is_held_against_others_in_glasses():
+    bare = Face.average()
+    framed = replace(bare, texture=bare.colours().copy())
+    framed.texture[76:80, 60:196] = 0.1
+    faces = framed, framed, replace(bare, texture=bare.colours())
+    looks = np.array([looks_of(Person.of(each, Engine([]))) for each in faces])
+    assert like_looks(looks[:1], looks[1:])[0] == pytest.approx([1, 0], abs=0.05)
 
 
 @pytest.mark.parametrize("size", [12, 64])
@@ -156,31 +171,33 @@ def test_no_photo_has_conditions_beyond_those_of_the_fit(read, clarity):
     assert ((found >= 0) & (found <= 1)).all()
 
 
-def scored(values, fusion=EVEN, enrolled=1, of_photo=CLEAREST, soundness=1.0, size=3):
+def scored(values, fusion=EVEN, enrolled=1, of_photo=CLEAREST, soundness=1.0, like=1e9):
     """Of people whose three evidences are in standard deviations already."""
     values, asked = np.atleast_2d(values).astype(float), []
-    values[:, :2] *= 1.1  # what a cohort of three takes off the cosines
 
     def stage(index, names, columns):
         asked.append(index)
-        cohort, everyone = np.ones((size, len(names))), np.ones((len(values), size))
-        return Evidence(names, values[:, columns], cohort, everyone > 0, everyone)
+        cohort, everyone = np.ones((3, len(names))), np.ones((len(values), 3))
+        return Evidence(names, values[:, columns], cohort, everyone > 0, everyone * like)
 
     stages = [(["first"], [0]), (["first", "second"], [0, 1]), (["drawn"], [2])]
     scores, _ = fusion.cascade(
         [partial(stage, index, *each) for index, each in enumerate(stages)],
         lambda: of_photo,
         enrolled=enrolled,
-        caution=caution(np.array([soundness])),
+        soundness=np.array([soundness]),
     )
     return scores.squeeze(), asked
 
 
-def test_a_small_cohort_needs_a_higher_score():
-    assert scored([9, 0, 0], size=12)[0] < scored([9, 0, 0], size=64)[0]
+def test_someone_whose_looks_the_cohort_lacks_needs_a_higher_score():
+    assert scored([9, 0, 0], like=0)[0] == pytest.approx(8.2)
 
 
-def test_a_poor_enrolment_needs_a_higher_score():
+def test_a_poor_enrolment_needs_a_higher_score_unless_the_photo_is_easy():
+    hard = CLEAREST + np.eye(len(CONDITIONS))[CONDITIONS.index("hard")]
+    assert scored([6, 6, 0], soundness=0.6)[0] == pytest.approx(6 * 2**0.5)
+    assert scored([6, 6, 0], soundness=0.6, of_photo=hard)[0] == pytest.approx(6 * 2**0.5 / 1.3)
     assert scored([13, 0, 0], soundness=0.6)[0] == pytest.approx(10)
     assert scored([13, 0, 0], soundness=0.85)[0] == pytest.approx(13)
     assert scored([13, 0, 0], soundness=np.nan)[0] == pytest.approx(13)
@@ -194,7 +211,7 @@ def test_the_first_stage_takes_every_photo_for_the_clearest():
 
 def test_a_sure_stage_ends_the_comparison_but_a_large_gallery_needs_more():
     assert scored([7, -9, -9]) == (pytest.approx(7), [0])
-    assert scored([0, 0, 9]) == (0, [0, 1])
+    assert scored([0, 0, 9]) == (pytest.approx(0, abs=1e-6), [0, 1])
     assert scored([3, 3, 3]) == (pytest.approx(3 + 4.5**0.5), [0, 1, 2])
     assert scored([7, 7, 7], enrolled=100_000)[1] == [0, 1]
 

@@ -95,11 +95,13 @@ def test_a_damaged_compiled_model_is_made_anew(tmp_path, monkeypatch):
     image = np.random.default_rng(0).random((3, 64, 64))
     expected = Network(ASSETS / "landmarks.onnx")(image)[0]
     (kept,) = (tmp_path / "compiled").iterdir()
-    content = bytearray(whole := kept.read_bytes())
+    content = bytearray(kept.read_bytes())
     content[len(content) // 2 : len(content) // 2 + 50_000] = bytes(50_000)
     kept.write_bytes(content)
     assert np.array_equal(Network(ASSETS / "landmarks.onnx")(image)[0], expected)
-    assert len(kept.read_bytes()) == len(whole) and kept.read_bytes() != content
+    # OpenVINO numbers a graph's nodes anew each time, so the bytes differ from the first file's.
+    anew = kept.read_bytes()
+    assert anew[:32] == hashlib.sha256(anew[32:]).digest() and anew != content
 
 
 def test_inference_does_not_load_openvinos_telemetry():

@@ -11,8 +11,8 @@ from relit.arrays import Array
 from relit.errors import InputError, NotAcquiredError
 from relit.evaluation.fusion_fit import Sample
 from relit.gallery.gallery import Gallery
-from relit.matching.engine.cohort import Cohort, skin_of
-from relit.matching.engine.conditions import READINGS, caution, conditions
+from relit.matching.engine.cohort import Cohort
+from relit.matching.engine.conditions import READINGS, conditions
 from relit.matching.engine.evidence import (
     Drawing,
     Lineup,
@@ -22,7 +22,8 @@ from relit.matching.engine.evidence import (
     soundnesses,
     stages_for,
 )
-from relit.matching.engine.fusion import Evidence, Fusion, like_skins
+from relit.matching.engine.fusion import Evidence, Fusion
+from relit.matching.engine.looks import like_looks, looks_of
 from relit.matching.engine.person import Person
 from relit.networks.embedding import Embedder
 from relit.workflows.comparing import Shown, cards_of, probe_of
@@ -45,7 +46,7 @@ class EvidenceTable:
         drawn: (P, N + S), whether a pair's drawing has been tried, which takes most of the time.
         readings: (P, R), each probe's `READINGS`.
         clarities: (P, M), each probe's by each of the engine's embeddings.
-        skins: (N + S,), each person's `skin_of`.
+        looks: (N + S, 2), each person's `looks_of`.
         soundnesses: (N, M), each enrolled person's by each embedding.
     """
 
@@ -59,7 +60,7 @@ class EvidenceTable:
     drawn: Array
     readings: Array
     clarities: Array
-    skins: Array
+    looks: Array
     soundnesses: Array
 
     @classmethod
@@ -69,16 +70,16 @@ class EvidenceTable:
         stages = stages_for(gallery.engine.embedders, textured=textured)
         names = [name for stage in stages[-2:] for name in stage.names]
         people = _people(gallery, ids, textured)
-        skins = np.array([skin_of(each) for each in people])
+        looks = np.array([looks_of(each) for each in people])
         sound = np.array(
             [soundnesses(each, gallery.engine.embedders) for each in people[: len(ids)]]
         )
-        shape = len(probes), len(skins)
+        shape = len(probes), len(looks)
         values = np.full((*shape, len(names)), np.nan, np.float32)
         drawn, read = np.zeros(shape, bool), np.zeros((len(probes), len(READINGS)))
         clear = np.full((len(probes), len(gallery.engine.embedders)), np.nan)
         measured = values, drawn, read, clear
-        return cls(gallery, ids, probes, genuine, textured, names, *measured, skins, sound)
+        return cls(gallery, ids, probes, genuine, textured, names, *measured, looks, sound)
 
     def basic_pairs(self) -> Array:
         """The drawings that a fit needs: of the genuine pairs, and of both cohorts."""
@@ -119,7 +120,7 @@ class EvidenceTable:
         members = members[: stage.most_others + 1]
         is_owner = np.pad(self.genuine[rows], [(0, 0), (0, values.shape[1] - people)])[:, members]
         counted = (members != np.arange(people)[:, None]) & ~is_owner[:, None]
-        like = like_skins(self.skins[:people], self.skins[members])
+        like = like_looks(self.looks[:people], self.looks[members])
         return Evidence(stage.names, values[:, :people], values[:, members], counted, like)
 
     def conditions(self, embedders: Sequence[Embedder]) -> Array:
@@ -142,7 +143,7 @@ class EvidenceTable:
             [partial(self.evidence, stage, own, rows) for stage in stages],
             lambda: self.conditions(embedders)[rows],
             enrolled=len(self.ids),
-            caution=caution(self.soundnesses[:, self._among(embedders)]),
+            soundness=self.soundnesses[:, self._among(embedders)],
         )
         return scores, reached & ~self.drawn[rows, : len(self.ids)]
 

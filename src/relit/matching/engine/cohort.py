@@ -4,12 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 
-import cv2
 import numpy as np
 
 from relit.arrays import Array
 from relit.io.archive import open_arrays
-from relit.matching.engine.conditions import caution, conditions
+from relit.matching.engine.conditions import conditions
 from relit.matching.engine.engine import COHORT_FILE, Engine
 from relit.matching.engine.evidence import (
     Cosines,
@@ -21,7 +20,8 @@ from relit.matching.engine.evidence import (
     soundnesses,
     stages_for,
 )
-from relit.matching.engine.fusion import Evidence, Fusion, like_skins
+from relit.matching.engine.fusion import Evidence, Fusion
+from relit.matching.engine.looks import like_looks, looks_of
 from relit.matching.engine.person import Person
 from relit.matching.engine.probe import Probe
 from relit.networks.embedding import Embedder
@@ -62,7 +62,7 @@ class Cohort:
         """The default matcher's score. The person is never part of their own cohort."""
         embedders, alone = probe.engine.embedders, Lineup([person])
         place = self._places.get(person.digest, len(self.people))
-        like = like_skins(np.array([skin_of(person)]), self._skins)
+        like = like_looks(looks_of(person)[None], self._looks)
 
         def evidence(stage: Stage) -> Evidence:
             others = self._measured(probe, stage)
@@ -77,13 +77,13 @@ class Cohort:
             [partial(evidence, each) for each in stages_for(embedders, textured=person.textured)],
             partial(probe.once, (conditions, person.textured), of_photo),
             enrolled=self.enrolled,
-            caution=caution(soundnesses(person, embedders)),
+            soundness=soundnesses(person, embedders),
         )
         return scores.item()
 
     @cached_property
-    def _skins(self) -> Array:
-        return np.array([skin_of(person) for person in self.people])
+    def _looks(self) -> Array:
+        return np.array([looks_of(person) for person in self.people])
 
     @cached_property
     def _places(self) -> dict[bytes, int]:
@@ -93,15 +93,6 @@ class Cohort:
         count = stage.most_others + 1
         lineup = self._lineups.setdefault(count, Lineup(self.people[:count]))
         return probe.once((self, stage), lambda: stage(probe, lineup))
-
-
-def skin_of(person: Person) -> float:
-    """The grey of the cheeks, from 0 to 1. Bare shapes are all alike in that."""
-    if not person.textured:
-        return 0.0
-    # A cohort's whole textures would take far longer to decode.
-    eighth = np.asarray(cv2.imdecode(person.packed["texture"], cv2.IMREAD_REDUCED_GRAYSCALE_8))
-    return float(np.median(eighth[15:20, 7:25])) / 255
 
 
 def fusion_name(embedders: Sequence[Embedder], *, own: bool, textured: bool) -> str:

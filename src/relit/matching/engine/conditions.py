@@ -10,7 +10,8 @@ CONDITIONS = ("any", "damaged", "doubtful", "blurred", "turned", "cropped", "poo
 _DAMAGED_BY_CLARITY = (0.4, 0.95), (1, 0)
 _DOUBTFUL_BY_ERROR_MM, _BLURRED_BY_MM = (np.log([0.9, 3.0]), (0, 1)), (np.log([0.8, 4.0]), (0, 1))
 _FRONTAL_BY_TURN = (25, 60), (1, 0)
-_CAUTION_BY_SOUNDNESS = (0.67, 0.75), (1.3, 1)
+_CAUTION_BY_SOUNDNESS = (0.67, 0.75), (0.3, 0)
+_SHARED_BY_HARDNESS = (0.25, 0.55), (0, 1)
 
 
 def conditions(readings: Array, clarities: Array) -> Array:
@@ -33,9 +34,14 @@ def conditions(readings: Array, clarities: Array) -> Array:
 CLEAREST = np.eye(len(CONDITIONS))[0]
 
 
-def caution(soundnesses: Array) -> Array:
-    """What divides a person's scores: a stranger's photo may share their enrolment's defect."""
-    return np.interp(_known_mean(soundnesses), *_CAUTION_BY_SOUNDNESS)
+def caution(soundnesses: Array, conditions: Array | None) -> Array:
+    """What divides N people's scores, by their (N, M) `soundnesses` and any (..., C) conditions.
+
+    A stranger's photo may share the defect of a poor enrolment, unless it is known to be easy.
+    """
+    hard = 1 if conditions is None else conditions[..., CONDITIONS.index("hard"), None]
+    most = np.interp(_known_mean(soundnesses), *_CAUTION_BY_SOUNDNESS)
+    return 1 + most * np.interp(hard, *_SHARED_BY_HARDNESS)
 
 
 def _known_mean(each: Array) -> Array:

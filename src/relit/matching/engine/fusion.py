@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from relit.arrays import Array
-from relit.matching.engine.conditions import CLEAREST
+from relit.matching.engine.conditions import CLEAREST, caution
 
 RESEMBLANCE = "resemblance"
 """Names the weighted sum of all the embeddings' cosines."""
@@ -25,12 +25,10 @@ _BEST_DRAWING, _WORTH_DRAWING = 3.6, 3.2
 """A face is drawn only if a drawing as good as the first would lift its score to the second."""
 _MOST_OVERRULED = 0.5
 """How far the drawing can lower a score, so that a poor 3D fit overrules no clear photo."""
-_LIKE_SKIN = 0.08
-"""Faces whose skin differs by this much, from 0 to 1 in grey, count 0.6 as much as a twin's."""
 _LIKE_PRIOR = 1.0
-"""The whole cohort counts as this many faces of like skin, for a person who has none there."""
-_DOUBT_OF_ONE_FACE = 0.3
-"""Over a cohort's size, how much its mean's error widens the `floor`, which Student leaves out."""
+"""The whole cohort counts as this many faces of like looks, for a person who has none there."""
+_RARE_LOOKS = 0.8
+"""What strangers who share a person's looks gain, in so far as the cohort has none to show it."""
 _FEWEST_FOR_STUDENT = 8
 """A smaller cohort is of drawings, whose spread is mostly the `floor` of their terms."""
 
@@ -38,7 +36,7 @@ _FEWEST_FOR_STUDENT = 8
 class Evidence(NamedTuple):
     """One stage's evidence for a photo: (..., N, E) of N `people`, and (..., K, E) of a `cohort`.
 
-    (..., N, K) `counted` picks each person's cohort, and (N, K) `like` is by `like_skins`.
+    (..., N, K) `counted` picks each person's cohort, and (N, K) `like` is by `looks.like_looks`.
     """
 
     names: Sequence[str]
@@ -55,7 +53,7 @@ class Evidence(NamedTuple):
     def moments(self) -> tuple[Array, Array]:
         """`cohort_moments`, with the mean taken mostly over the faces that are like the person.
 
-        Any two faces of a skin that is rare in the gallery would else stand out as alike. The
+        Any two faces whose looks are rare in the gallery would else stand out as alike. The
         variance is Student's for one more face, so a small cohort lets no more impostors through.
         """
         mean, variance = cohort_moments(self.cohort, self.counted)
@@ -73,11 +71,6 @@ def cohort_moments(cohort: Array, counted: Array) -> tuple[Array, Array]:
     count, total, squares = np.split(counted @ np.concat([known, values, values**2], -1), 3, -1)
     count = np.where(count > 1, count, np.nan)
     return total / count, np.maximum(squares - total**2 / count, 0) / (count - 1)
-
-
-def like_skins(skins: Array, cohorts: Array) -> Array:
-    """(N, K): how like each of a cohort's K skins is to each of N `skins`, from 0 to 1."""
-    return np.exp(-0.5 * (np.subtract.outer(skins, cohorts) / _LIKE_SKIN) ** 2)
 
 
 class Term(NamedTuple):
@@ -146,8 +139,9 @@ class Fusion:
         """(..., N), in standard deviations."""
         assert self.cosines
         weights = self.cosines.weights(evidence.names, conditions)
-        widening = 1 + _DOUBT_OF_ONE_FACE / evidence.counted.sum(-1)
-        return standardised(self.terms, evidence.summed(weights))[..., 0] / widening
+        rarity = _LIKE_PRIOR / (np.vecdot(evidence.counted, evidence.like) + _LIKE_PRIOR)
+        alike = standardised(self.terms, evidence.summed(weights))[..., 0]
+        return alike - _RARE_LOOKS * rarity
 
     def cascade(
         self,
@@ -155,12 +149,12 @@ class Fusion:
         conditions: Callable[[], Array],
         *,
         enrolled: int,
-        caution: Array,
+        soundness: Array,
     ) -> tuple[Array, Array]:
         """Score by the stages in turn, until sure: any of cosines, and then the drawing.
 
-        The first cannot tell the photo's `conditions`, and so takes it for the clearest. Each
-        person's score is divided by their `caution`. Returns the (..., N) scores, NaN where there
+        The first cannot tell the photo's `conditions`, so it takes the strictest view of them.
+        `soundness` is each enrolment's. Returns the (..., N) scores, NaN where there
         was no evidence, and which pairs reached the drawing.
         """
         *cheap, drawing = stages
@@ -169,12 +163,13 @@ class Fusion:
         for index, stage in enumerate(cheap):
             of_photo = conditions() if index else CLEAREST
             alike = self.resemblance(stage(), of_photo)
-            scores = np.where(going, alike / (self._reach(of_photo) * caution), scores)
+            reach = self._reach(of_photo) * caution(soundness, of_photo if index else None)
+            scores = np.where(going, alike / reach, scores)
             if not (going := going & ~(scores >= surely)).any():
                 return scores, going
 
         of_photo = conditions()
-        reach = self._reach(of_photo) * caution
+        reach = self._reach(of_photo) * caution(soundness, of_photo)
         weights = self.whole.weights(self.whole.names, of_photo)
         if cheap:
             shared = (weights @ self.whole.covariance[:, :1]).clip(0, 1)
