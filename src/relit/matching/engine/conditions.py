@@ -11,7 +11,7 @@ _DAMAGED_BY_CLARITY = (0.4, 0.95), (1, 0)
 _DOUBTFUL_BY_ERROR_MM, _BLURRED_BY_MM = (np.log([0.9, 3.0]), (0, 1)), (np.log([0.8, 4.0]), (0, 1))
 _FRONTAL_BY_TURN = (25, 60), (1, 0)
 _CAUTION_BY_SOUNDNESS = (0.67, 0.75), (0.3, 0)
-_SHARED_BY_HARDNESS = (0.25, 0.55), (0, 1)
+_SHARED_BY_HARDNESS = (0.22, 0.36), (0, 1)
 
 
 def conditions(readings: Array, clarities: Array) -> Array:
