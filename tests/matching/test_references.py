@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from relit.arrays import floats, unit
+from relit.gallery.enrolment import person_from_photos
+from relit.matching.engine.person import Person
 from relit.matching.engine.probe import acquire
 from relit.matching.engine.references import (
     REFERENCES,
@@ -54,3 +58,13 @@ def test_the_smeared_face_has_no_surround(portraits, engine):
     probe = acquire(portraits["eileen"], engine)
     assert probe.face_alone[55:95, 40:72] == pytest.approx(probe.aligned[55:95, 40:72], abs=1e-5)
     assert probe.face_alone[[0, 0, -1, -1], [0, -1, 0, -1]] == pytest.approx(0.5)
+
+
+def test_a_record_without_smears_gains_them_and_keeps_its_photos_vectors(portraits, engine_with):
+    engine = engine_with("sface")
+    person = person_from_photos([portraits["grace"]], engine)
+    ((model, whole),) = person.embeddings.items()
+    earlier = replace(person, embeddings={model: replace(whole, smeared=np.empty(0))})
+    gained = Person.from_bytes(earlier.to_bytes()).completed(engine.embedders).embeddings[model]
+    assert np.array_equal(gained.photos, whole.photos)
+    assert np.vecdot(gained.smeared, whole.smeared).min() > 0.5

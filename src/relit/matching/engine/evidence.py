@@ -31,9 +31,8 @@ class Lineup:
 
     def references(self, embed: Embedder) -> References:
         if embed not in self._references:
-            self._references[embed] = References(
-                [x.embeddings[embed.identity] for x in self.people]
-            )
+            each = [person.embeddings[embed.identity] for person in self.people]
+            self._references[embed] = References(each) if each[1:] else each[0].references
         return self._references[embed]
 
 

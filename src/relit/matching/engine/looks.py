@@ -1,7 +1,10 @@
 """What whole groups of strangers share, and so is no sign of who someone is: skin and glasses."""
 
+from weakref import WeakKeyDictionary
+
 import cv2
 import numpy as np
+from cachetools import cached
 
 from relit.arrays import Array
 from relit.matching.engine.person import Person
@@ -15,6 +18,7 @@ _UNITS_BY_BRIDGE = (0.05, 0.1), (0, 2.5)
 _BLACK = 12.0
 
 
+@cached(WeakKeyDictionary(), key=lambda person: person)
 def looks_of(person: Person) -> Array:
     """The skin's grey and whether they wear glasses. Bare shapes are all alike in both."""
     if not person.textured:

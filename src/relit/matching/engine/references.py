@@ -49,6 +49,10 @@ class Embeddings:
     def overall_blurred(self) -> Array:
         return unit(self.blurred.sum(0)) if len(self.blurred) else self.overall
 
+    @cached_property
+    def references(self) -> References:
+        return References([self])
+
     @property
     def soundness(self) -> float:
         is_known = len(self.photos) and len(self.blurred)
